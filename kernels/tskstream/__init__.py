@@ -1,0 +1,1 @@
+"""Takagi–Sugeno–Kang fuzzy classifiers that learn from a stream."""
