@@ -1,0 +1,80 @@
+"""Turns "drifting or not" into one `firing` and one `resolved` finding an episode."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from tskstream.arrays import Ints, State
+from tskstream.drift.finding import Finding
+from tskstream.drift.records import Record, Records, flat, record_type
+from tskstream.jit import kernel
+
+DAY = 86_400_000.0
+NO_TIMES = np.empty(0, np.int64)
+
+# `began` is `seen` at the last firing, and `resolved_at` the record time of the last resolution.
+EPISODE = record_type("seen", "drifting", "firing", "began", "resolved_at")
+
+
+class Report(NamedTuple):
+    summary: str
+    features: list[dict[str, Any]]
+    details: dict[str, Any]
+
+
+@kernel
+def time_of(times: Ints, row: int) -> float:
+    return float(times[row]) if len(times) else np.nan
+
+
+@kernel
+def turns(episode: Record, time: float, cool_down: float) -> bool:
+    """Start or end the episode if that is due, and say whether it was. NaN is no time."""
+    if episode.drifting == episode.firing:
+        return False
+    if episode.firing:
+        episode.resolved_at = time
+    # Late records are held too, but one stamp from the far future must not silence the rest.
+    elif cool_down > 0 and -DAY < time - episode.resolved_at < 1000 * cool_down:
+        return False
+    else:
+        episode.began = episode.seen
+    episode.firing = episode.drifting
+    return True
+
+
+class Monitor:
+    """A detector whose whole state is the record arrays that `layout` names."""
+
+    kind: ClassVar[Literal["performance", "data"]]
+    layout: ClassVar[dict[str, np.dtype[Any]]]
+
+    def __init__(self) -> None:
+        self.firing = False
+        self._episode: Records = np.zeros(1, EPISODE)
+        self._episode["resolved_at"] = np.nan
+
+    def state(self) -> State:
+        """The arrays are the monitor's own, so do not keep them."""
+        return {name: flat(getattr(self, f"_{name}")) for name in self.layout}
+
+    def load(self, state: State) -> None:
+        for name, dtype in self.layout.items():
+            setattr(self, f"_{name}", np.array(state[name]).view(dtype))
+        self.firing = bool(self._episode[0]["firing"])
+
+    def _findings(
+        self, rows: int, advance: Callable[[int], int], report: Callable[[], Report]
+    ) -> list[Finding]:
+        """`advance(start)` takes rows until the episode turns, and returns that row or `rows`."""
+        findings = []
+        row = advance(0)
+        while row < rows:
+            episode = self._episode[0]
+            self.firing = bool(episode["firing"])
+            status: Literal["firing", "resolved"] = "firing" if self.firing else "resolved"
+            seen, began = int(episode["seen"]), int(episode["began"])
+            findings.append(Finding(row, self.kind, status, seen, began, *report()))
+            row = advance(row + 1)
+        return findings

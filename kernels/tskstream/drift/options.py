@@ -1,0 +1,30 @@
+"""The settings of both drift detectors."""
+
+from pydantic import Field
+
+from tskstream.models.base import Options
+
+
+class DriftOptions(Options):
+    min_error_rise: float = Field(
+        default=0.02, gt=0, lt=1, description="Smallest rise in the error rate to report."
+    )
+    min_recall_drop: float = Field(
+        default=0.15, gt=0, lt=1, description="Smallest drop in one class's recall to report."
+    )
+    min_shift: float = Field(
+        default=0.4,
+        gt=0,
+        description="Smallest move of a number's mean or spread to report, in standard deviations.",
+    )
+    min_share_change: float = Field(
+        default=0.05,
+        gt=0,
+        lt=1,
+        description="Smallest change in a category's share or a missing rate to report.",
+    )
+    cool_down_seconds: float = Field(
+        default=300,
+        ge=0,
+        description="Record time after a resolved alert before the next of its kind may fire.",
+    )

@@ -1,0 +1,24 @@
+"""Arrays of records, which give kernels named fields. Every field is made of float64."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tskstream.arrays import Floats
+
+Record: TypeAlias = Any
+Records: TypeAlias = NDArray[Any]
+
+
+def record_type(*numbers: str, **others: Any) -> np.dtype[Any]:
+    """A record of `numbers`, and of `others` given as a record type or a vector's length."""
+    fields: list[Any] = [(name, "f8") for name in numbers]
+    for name, kind in others.items():
+        fields.append((name, "f8", (kind,)) if isinstance(kind, int) else (name, kind))
+    return np.dtype(fields, align=True)
+
+
+def flat(records: Records) -> Floats:
+    """The same memory as plain numbers, for saving. `.view(dtype)` turns them back."""
+    return records.view(np.float64)
