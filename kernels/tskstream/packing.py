@@ -12,7 +12,7 @@ from tskstream.arrays import State
 _TENSOR = {"tensor": None}
 
 
-def pack(state: State) -> bytes:
+def pack(state: State, **metadata: str) -> bytes:
     tensors: dict[str, Any] = {}
 
     def set_aside(value: Any) -> Any:
@@ -25,7 +25,13 @@ def pack(state: State) -> bytes:
         return [_TENSOR, name]
 
     layout = orjson.dumps(state, default=set_aside).decode()
-    return safetensors.numpy.save(tensors, {"state": layout})
+    return safetensors.numpy.save(tensors, {"state": layout, **metadata})
+
+
+def read_header(packed: bytes) -> dict[str, str]:
+    header = orjson.loads(packed[8 : 8 + int.from_bytes(packed[:8], "little")])
+    metadata: dict[str, str] = header["__metadata__"]
+    return metadata
 
 
 def unpack(packed: bytes) -> State:
@@ -38,6 +44,5 @@ def unpack(packed: bytes) -> State:
             return tensors[node[1]] if node[0] == _TENSOR else list(map(put_back, node))
         return node
 
-    header = orjson.loads(packed[8 : 8 + int.from_bytes(packed[:8], "little")])
-    state: State = put_back(orjson.loads(header["__metadata__"]["state"]))
+    state: State = put_back(orjson.loads(read_header(packed)["state"]))
     return state

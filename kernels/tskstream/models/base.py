@@ -65,6 +65,10 @@ class Model(ABC):
     views: ClassVar[int]
 
     options: Any
+    # Columns first seen after this many learnt events are not read. None: they always are.
+    column_horizon: int | None = None
+    # How many of the latest events `unlearn` is to be kept possible for.
+    retraction_window: int = 0
 
     def __init__(self, options: Options) -> None:
         """Start with no columns and no classes."""
@@ -90,6 +94,10 @@ class Model(ABC):
         A row of weight 0 is only scored, and its y is not read. `served` holds the scores that
         rows were given earlier, with NaN rows for the others and 0 for classes added since.
         """
+
+    def unlearn(self, x: Floats, y: int, weight: float) -> None:
+        """Remove a row that was learnt. Only called where `retraction_window` is above 0."""
+        raise NotImplementedError(f"{self.kind} cannot unlearn")
 
     @abstractmethod
     def rules(self) -> RuleBase:

@@ -1,0 +1,45 @@
+"""Which features are read, as what, and how many."""
+
+import numpy as np
+from pydantic import Field
+
+from tskstream.faults import Fault, Faults, quoted
+from tskstream.models.base import Options
+from tskstream.rows import NOT_TEXT, Rows
+
+LONGEST_NAME = 256  # characters, of a feature, category or class
+
+
+class FeatureOptions(Options):
+    listed: tuple[str, ...] = Field((), description="Read only these features. Empty reads all.")
+    ignored: tuple[str, ...] = Field((), description="Drop these before anything is stored.")
+    required: tuple[str, ...] = Field((), description="Refuse an event without these features.")
+    categorical: tuple[str, ...] = Field((), description="Read these as categories, even numbers.")
+    numeric: tuple[str, ...] = Field((), description="Read these as numbers, even strings.")
+    max_features: int = Field(1024, ge=1, description="Features in one event, and in one model.")
+    max_categories: int = Field(32, ge=1, description="Categories of a feature that get a column.")
+    max_classes: int = Field(128, ge=2, description="Classes in one model.")
+
+
+def select(rows: Rows, options: FeatureOptions) -> tuple[Rows, Faults]:
+    """Drop the features that are not to be read, and find the rows that lack a required one."""
+    if options.listed or options.ignored:
+        listed = {*options.listed, *options.required} if options.listed else None
+        wanted = np.array(
+            [
+                name not in options.ignored and (listed is None or name in listed)
+                for name in rows.names.strings
+            ],
+            bool,
+        )
+        if not wanted.all():
+            rows = rows.with_names(wanted)
+    faults: Faults = {}
+    for name in options.required:
+        index = rows.names.strings.index(name) if name in rows.names.strings else -1
+        has_text = rows.text != NOT_TEXT if len(rows.text) else False
+        present = (rows.name == index) & (~np.isnan(rows.number) | has_text)
+        per_row = np.diff(np.concatenate(([0], np.cumsum(present)))[rows.starts])
+        fault = Fault("bad_feature", f"the required feature {quoted(name)} is missing")
+        faults |= dict.fromkeys(np.flatnonzero(per_row == 0).tolist(), fault)
+    return rows, faults

@@ -1,0 +1,147 @@
+import numpy as np
+from pydantic import Field
+
+from tskstream.arrays import Bools, Floats, Ints, State, padded
+from tskstream.least_squares import sherman_morrison
+from tskstream.models.base import Explanation, Learnt, Model, Options, RuleBase
+from tskstream.models.dia_tsk import kernels
+from tskstream.models.dia_tsk.premises import draw_centres, fit_scaling, log_gaussians
+
+
+class DiaTskOptions(Options):
+    rules: int = Field(100, ge=1, le=4000, description="The number of rules, K.")
+    width: float = Field(1.0, ge=0.01, description="Of each Gaussian, with inputs in [0, 1].")
+    ridge: float = Field(1e-6, ge=1e-9, description="Keeps the least-squares problem solvable.")
+    initial_events: int = Field(
+        200, ge=1, description="Labelled events that fix the scaling. Predictions start after them."
+    )
+    retraction_window: int = Field(
+        10_000, ge=0, description="How many of the latest events with an id can be retracted."
+    )
+    seed: int = Field(0, ge=0, description="Draws the rules' centres.")
+
+
+_ARRAYS = ("initial", "scaling", "spreads", "premises", "P", "A", "wins")
+
+
+class DiaTsk(Model):
+    """View 1 of its scores is the least-squares output, before it is made a probability."""
+
+    kind, algorithm_version, options_type, views = "dia-tsk", 1, DiaTskOptions, 2
+    options: DiaTskOptions
+
+    def __init__(self, options: DiaTskOptions) -> None:
+        super().__init__(options)
+        self.column_horizon = max(1, options.initial_events - 1)
+        self.retraction_window = options.retraction_window
+        self.columns = 0
+        self.initial: Floats = np.empty((0, 2))  # class, weight, columns; emptied by the fit
+        self.scaling: Floats = np.empty((3, 0))
+        self.spreads: Floats = np.empty(0)
+        self.premises: Floats = np.empty((1, 0))
+        self.P: Floats = np.empty((0, 0))
+        self.A: Floats = np.empty((0, 0))
+        self.wins: Floats = np.empty((0, 0))
+
+    @property
+    def ready(self) -> bool:
+        return len(self.P) > 0
+
+    def grow(self, indicators: Bools, classes: int) -> None:
+        self.columns = len(indicators)
+        self.initial = padded(self.initial, (len(self.initial), 2 + self.columns), np.nan)
+        # The ridge solution for a class that no event had is zero.
+        self.A, self.wins = (padded(old, (len(old), classes)) for old in (self.A, self.wins))
+
+    def score(self, X: Floats) -> Floats:
+        if not self.ready:
+            return np.full((len(X), self.views, self.A.shape[1]), np.nan)
+        return kernels.score(X, self.scaling, self.premises, self.A)
+
+    def learn(self, X: Floats, y: Ints, weights: Floats, served: Floats | None = None) -> Learnt:
+        if self.ready:
+            fitted = (self.scaling, self.premises, self.P, self.A, self.wins)
+            return Learnt(kernels.learn(X, y, weights, *fitted))
+        wanted = self.options.initial_events - len(self.initial)
+        chosen, scores = np.flatnonzero(weights > 0)[:wanted], self.score(X)
+        rows = np.column_stack((y[chosen], weights[chosen], X[chosen]))
+        self.initial = np.concatenate((self.initial, rows))
+        if len(chosen) == wanted:
+            self._fit()
+            rest = slice(chosen[-1] + 1, None)
+            scores[rest] = self.learn(X[rest], y[rest], weights[rest]).scores
+        return Learnt(scores)
+
+    def _fit(self) -> None:
+        y, weights = self.initial[:, 0].astype(np.int64), self.initial[:, 1].copy()
+        X, self.initial = self.initial[:, 2:].copy(), self.initial[:0].copy()
+        self.scaling, self.spreads = fit_scaling(X)
+        centres = draw_centres(self.options.rules, self.columns, self.options.seed)
+        self.premises = log_gaussians(centres, self.options.width)
+        K, classes = len(centres), self.A.shape[1]
+        self.P, self.A, self.wins = np.empty((K, K)), np.empty((K, classes)), np.zeros((K, classes))
+        G, winners = self.fire(X)
+        kernels.initial_fit(G, y, weights, self.options.ridge, self.P, self.A)
+        np.add.at(self.wins, (winners, y), weights)
+
+    def fire(self, X: Floats) -> tuple[Floats, Ints]:
+        """Normalised firing strengths, and each row's strongest rule."""
+        return kernels.fire(X, self.scaling, self.premises)
+
+    def unlearn(self, x: Floats, y: int, weight: float) -> None:
+        if not self.ready:
+            same = np.isclose(self.initial[:, 2:], x, rtol=0, atol=0, equal_nan=True)
+            match = same.all(1) & (self.initial[:, 0] == y) & (self.initial[:, 1] == weight)
+            self.initial = np.delete(self.initial, np.flatnonzero(match)[-1], axis=0)
+            return
+        (g,), (winner,) = self.fire(x[None])
+        target = np.eye(self.A.shape[1])[y]
+        sherman_morrison(self.P, self.A, g, target, -weight, np.empty_like(target))
+        self.wins[winner, y] = max(0, self.wins[winner, y] - weight)
+
+    def _in_own_units(self, Z: Floats) -> Floats:
+        low, inverse = self.scaling[kernels.LOW], self.scaling[kernels.INVERSE_RANGE]
+        return low + np.divide(Z, inverse, out=np.zeros_like(Z), where=inverse > 0)
+
+    def rules(self) -> RuleBase:
+        """A rule's conclusion is given as the class shares among the events that it won.
+
+        The rows of A mean little alone: wide rules overlap, and their conclusions cancel.
+        """
+        centres = self._in_own_units(self.premises[:-1].T * self.options.width**2)
+        means, steps = self._in_own_units(self.scaling[kernels.MEAN]), np.diag(self.spreads)
+        swing = np.abs(self.score(means + steps) - self.score(means - steps))[:, 1].sum(1) + 1e-12
+        shares = self.wins + 1e-9
+        return RuleBase(
+            ids=np.arange(len(centres)),
+            centres=padded(centres, (len(centres), self.columns), np.nan),
+            probabilities=shares / shares.sum(1, keepdims=True),
+            coverage=shares.sum(1) / shares.sum(),
+            means=padded(means, (self.columns,), np.nan),
+            spreads=padded(self.spreads, (self.columns,), np.nan),
+            relevance=padded(swing / swing.sum(), (self.columns,)),
+        )
+
+    def explain(self, X: Floats, classes: Ints) -> Explanation:
+        """The base is the score of an average event.
+
+        With m the logarithmic mean of a rule's strength here and there, the change in strength is
+        m times the change in its log, which is linear in the columns. So the split is exact.
+        """
+        average = np.full((1, X.shape[1]), np.nan)
+        G, G0, A = self.fire(X)[0], self.fire(average)[0], self.A.T[classes]
+        base = (G0 * A).sum(1)
+        growth = np.log(np.maximum(G, 1e-300)) - np.log(np.maximum(G0, 1e-300))
+        close = np.abs(growth) < 1e-6
+        m = np.where(close, (G + G0) / 2, (G - G0) / np.where(close, 1, growth))
+        pull = m * (A - (m * A).sum(1, keepdims=True) / m.sum(1, keepdims=True))
+        moved = kernels.scale(X, self.scaling) - kernels.scale(average, self.scaling)
+        by_column = padded((pull @ self.premises.T * moved)[:, :-1], X.shape)
+        return Explanation((G * A).sum(1), base, G * (A - base[:, None]), by_column)
+
+    def state(self) -> State:
+        return {"columns": self.columns, **{name: getattr(self, name) for name in _ARRAYS}}
+
+    def load(self, state: State) -> None:
+        for name in ("columns", *_ARRAYS):
+            setattr(self, name, state[name])
