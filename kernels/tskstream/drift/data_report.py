@@ -1,63 +1,72 @@
 """Puts the signals of the `data` detector into words, feature by feature."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tskstream.columns import Column
+from tskstream.drift.alarms import describe, evidence
 from tskstream.drift.episode import Report
+from tskstream.drift.levels import ALARM
 from tskstream.drift.records import Record, Records
-from tskstream.drift.wording import LISTED, listing, numbers, percent
+from tskstream.drift.wording import LISTED, listing, movement, numbers, percent
 
-# A column's signals. For indicators, VALUE is the category's share, and SPREAD the share of the
-# categories that have no column.
-VALUE, SPREAD, MISSING = range(3)
+_NUMBER_MEASURES = ("mean", "spread", "missing")
+_CATEGORY_MEASURES = ("share", "other_share", "missing")
+_SUBJECTS = {"missing": "missing rate", "other_share": "share of new or rare values"}
+_LARGEST_SCORE = 100.0  # which a constant gets for any move
 
 
 def report(episode: Record, signals: Records, columns: Sequence[Column]) -> Report:
     firing = bool(episode["firing"])
-    involved = signals["score"] > 0 if firing else signals["ended"] > episode["began"]
+    details: dict[str, Any] = {}
+    if firing:
+        # Signals on their way to an alarm are named too, such as a renamed feature's new column.
+        runs = np.maximum(abs(signals["fast"]["evidence"]), abs(signals["slow"]["evidence"]))
+        involved, opening = (signals["moved"] > 0) | (runs >= ALARM / 4), "The inputs moved"
+    elif (involved := signals["ended"] > episode["began"]).any():
+        details["outcome"], opening = "new_normal", "The inputs have a new normal"
+    else:
+        involved = -signals["ended"] > episode["began"]
+        details["outcome"], opening = "recovered", "The inputs are back to normal"
     changes = [
-        _change(int(index), signals[index], columns, firing) for index in np.flatnonzero(involved)
+        _change(signals[index], columns[index // 3], index % 3, firing)
+        for index in np.flatnonzero(involved).tolist()
     ]
     by_feature: dict[str, dict[str, Any]] = {}
     for change in sorted(changes, key=lambda change: -change["score"]):
         by_feature.setdefault(change["name"], change)
     features = list(by_feature.values())
-    details: dict[str, Any] = {"features_moved": len(features)}
-    opening = "The inputs moved"
-    if not firing:
-        back = bool(signals["back"][involved].all())
-        details["outcome"] = "recovered" if back else "new_normal"
-        opening = "The inputs are back to normal" if back else "The inputs have a new normal"
-    summary = f"{opening}: {listing([_phrase(change) for change in features], 'moved')}."
-    return Report(summary, features[:LISTED], details)
+    details["features_moved"] = len(features)
+    recovered = details.get("outcome") == "recovered"
+    phrases = listing([_phrase(change, recovered) for change in features], "feature", "features")
+    return Report(f"{opening}: {phrases}.", features[:LISTED], details)
 
 
-def _change(index: int, signal: Record, columns: Sequence[Column], firing: bool) -> dict[str, Any]:
-    column, part = columns[index // 3], index % 3
-    measures = ("share", "other_share") if column.is_indicator else ("mean", "spread")
-    change = {
-        "name": column.feature,
-        "score": float(signal["score"]),
-        "measure": (*measures, "missing")[part],
-        "before": float(signal["before"]),
-        "after": float(signal["after" if firing else "level"]),
-    }
-    if change["measure"] == "share":
+def _change(signal: Record, column: Column, part: int, firing: bool) -> dict[str, Any]:
+    if firing and evidence(signal):
+        describe(signal)
+    measure = (_CATEGORY_MEASURES if column.is_indicator else _NUMBER_MEASURES)[part]
+    before, after, variance = (float(signal[name]) for name in ("before", "after", "variance"))
+    if measure not in ("mean", "spread"):
+        variance = (before + after) / 2 * (1 - (before + after) / 2)
+    distance = abs(after - before)
+    score = distance / max(math.sqrt(max(variance, 0)), distance / _LARGEST_SCORE, 1e-300)
+    change = {"name": column.feature, "score": score, "measure": measure, "before": before}
+    change["after"] = after if firing else float(signal["level"])
+    if measure == "share":
         change["category"] = column.category
     return change
 
 
-def _phrase(change: dict[str, Any]) -> str:
+def _phrase(change: dict[str, Any], recovered: bool) -> str:
     name, measure = change["name"], change["measure"]
     if measure in ("mean", "spread"):
-        before, after = numbers(change["before"], change["after"])
-        return f"the {measure} of {name} went from {before} to {after}"
-    subject = {
-        "missing": f"the missing rate of {name}",
-        "other_share": f"the share of new or rare values of {name}",
-        "share": f"the share of {Column(name, True, change.get('category'))}",
-    }[measure]
-    return f"{subject} went from {percent(change['before'])} to {percent(change['after'])}"
+        figures = numbers(change["before"], change["after"])
+    else:
+        figures = percent(change["before"]), percent(change["after"])
+    if measure == "share":
+        name = Column(name, True, change["category"])
+    return f"the {_SUBJECTS.get(measure, measure)} of {name} {movement(*figures, recovered)}"

@@ -11,7 +11,7 @@ from tskstream.drift.records import Record, Records, flat, record_type
 from tskstream.jit import kernel
 
 DAY = 86_400_000.0
-NO_TIMES = np.empty(0, np.int64)
+_NO_TIMES = np.empty(0, np.int64)
 
 # `began` is `seen` at the last firing, and `resolved_at` the record time of the last resolution.
 EPISODE = record_type("seen", "drifting", "firing", "began", "resolved_at")
@@ -21,6 +21,15 @@ class Report(NamedTuple):
     summary: str
     features: list[dict[str, Any]]
     details: dict[str, Any]
+
+
+def stamps_of(times: Ints | None, rows: int) -> Ints:
+    """Record times as kernels take them: empty when there are none."""
+    if times is None:
+        return _NO_TIMES
+    if len(times) != rows:
+        raise ValueError(f"there are {len(times)} times for {rows} rows")
+    return times
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from tskstream.arrays import Floats, Ints, padded
 from tskstream.columns import Column
 from tskstream.drift import rates
-from tskstream.drift.episode import EPISODE, NO_TIMES, Monitor, time_of, turns
+from tskstream.drift.episode import EPISODE, Monitor, stamps_of, time_of, turns
 from tskstream.drift.finding import Finding
 from tskstream.drift.options import DriftOptions
 from tskstream.drift.performance_report import report
@@ -42,7 +42,7 @@ class PerformanceMonitor(Monitor):
         """Take scored rows with their labels. A row predicted as -1 counts for nothing."""
         if len(classes) >= len(self._rates):
             self._rates = padded(self._rates, (1 + len(classes),))
-        stamps = NO_TIMES if times is None else times
+        stamps = stamps_of(times, len(truth))
         state = self._episode, self._rates
         limits = options.min_error_rise, options.min_recall_drop, options.cool_down_seconds
         return self._findings(

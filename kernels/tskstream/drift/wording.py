@@ -19,9 +19,12 @@ def numbers(before: float, after: float) -> tuple[str, str]:
     return f"{before:.{digits}g}", f"{after:.{digits}g}"
 
 
-def listing(phrases: Sequence[str], others: str) -> str:
-    """The first few phrases in a list, and how many `others` there are."""
-    named = list(phrases[:NAMED])
-    if len(phrases) > NAMED:
-        named.append(f"{len(phrases) - NAMED} more {others}")
-    return named[0] if len(named) == 1 else f"{', '.join(named[:-1])} and {named[-1]}"
+def movement(before: str, after: str, recovered: bool) -> str:
+    return f"is {after} (it was {before} before)" if recovered else f"went from {before} to {after}"
+
+
+def listing(phrases: Sequence[str], one: str, many: str) -> str:
+    """The first few phrases, and how many more things there are."""
+    named, rest = list(phrases[:NAMED]), len(phrases) - NAMED
+    text = named[0] if len(named) == 1 else f"{', '.join(named[:-1])} and {named[-1]}"
+    return text if rest <= 0 else f"{text} (and {rest} more {one if rest == 1 else many})"
