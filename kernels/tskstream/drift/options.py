@@ -10,7 +10,7 @@ class DriftOptions(Options):
         default=0.02, gt=0, lt=1, description="Smallest rise in the error rate to report."
     )
     min_recall_drop: float = Field(
-        default=0.15, gt=0, lt=1, description="Smallest drop in one class's recall to report."
+        default=0.1, gt=0, lt=1, description="Smallest drop in one class's recall to report."
     )
     min_shift: float = Field(
         default=0.4,

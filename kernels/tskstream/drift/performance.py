@@ -7,25 +7,32 @@ import numpy as np
 
 from tskstream.arrays import Floats, Ints, padded
 from tskstream.columns import Column
-from tskstream.drift import rates
+from tskstream.drift.confidence import CONFIDENCE, surprise
 from tskstream.drift.episode import EPISODE, Monitor, stamps_of, time_of, turns
 from tskstream.drift.finding import Finding
 from tskstream.drift.options import DriftOptions
 from tskstream.drift.performance_report import report
-from tskstream.drift.rates import RATE
+from tskstream.drift.rates import RATE, add
 from tskstream.drift.records import Records
+from tskstream.drift.recovery import raise_alarm, review
 from tskstream.jit import kernel
 
-ALARM = 15.0
-STRETCH = 1000
+# Lower bounds on the mean number of events between false alarms.
+ERROR_ALARM, CLASS_ALARM = 5e7, 2e8
+REVIEW = 50  # events between two reviews of an episode
 
 
 class PerformanceMonitor(Monitor):
     kind = "performance"
-    layout: ClassVar[dict[str, np.dtype[Any]]] = {"episode": EPISODE, "rates": RATE}
+    layout: ClassVar[dict[str, np.dtype[Any]]] = {
+        "episode": EPISODE,
+        "grades": CONFIDENCE,
+        "rates": RATE,
+    }
 
     def __init__(self) -> None:
         super().__init__()
+        self._grades: Records = np.zeros(1, CONFIDENCE)
         self._rates: Records = np.zeros(1, RATE)  # the error, then each class's misses
 
     def update(
@@ -39,17 +46,33 @@ class PerformanceMonitor(Monitor):
         times: Ints | None,
         options: DriftOptions,
     ) -> list[Finding]:
-        """Take scored rows with their labels. A row predicted as -1 counts for nothing."""
+        """Take scored rows with their labels. A row predicted as -1 counts for nothing.
+
+        Findings name classes, not features, so `X` and `columns` are not read.
+        """
+        stamps = stamps_of(times, len(truth))
+        if not _fits(probabilities, predicted, truth, len(classes)):
+            raise ValueError("each row needs probabilities, and indexes of known classes")
         if len(classes) >= len(self._rates):
             self._rates = padded(self._rates, (1 + len(classes),))
-        stamps = stamps_of(times, len(truth))
-        state = self._episode, self._rates
-        limits = options.min_error_rise, options.min_recall_drop, options.cool_down_seconds
+        state = self._episode, self._grades, self._rates
+        limits = options.min_error_rise, options.min_recall_drop, float(options.cool_down_seconds)
         return self._findings(
             len(truth),
             lambda start: _advance(probabilities, predicted, truth, stamps, start, *state, *limits),
             lambda: report(self._episode[0], self._rates, classes),
         )
+
+
+@kernel
+def _fits(probabilities: Floats, predicted: Ints, truth: Ints, classes: int) -> bool:
+    """Kernels do not check their indexes."""
+    fits = len(probabilities) == len(predicted) == len(truth)
+    for row in range(len(truth) if fits else 0):
+        fits &= predicted[row] < 0 or (
+            predicted[row] < probabilities.shape[1] and 0 <= truth[row] < classes
+        )
+    return fits
 
 
 @kernel
@@ -60,30 +83,30 @@ def _advance(
     times: Ints,
     start: int,
     episodes: Records,
+    grades: Records,
     watched: Records,
     rise: float,
     drop: float,
     cool_down: float,
 ) -> int:
-    episode, error = episodes[0], watched[0]
+    episode = episodes[0]
     for row in range(start, len(truth)):
         if predicted[row] < 0:
             continue
         episode.seen += 1
-        wrong = predicted[row] != truth[row]
-        missed = watched[1 + truth[row]]
-        rates.add(error, wrong, rise, ALARM, episode.seen)
-        rates.add(missed, wrong, drop, ALARM, episode.seen)
-        if error.moved or missed.moved:
-            episode.drifting = True
-        if episode.drifting and int(episode.seen) % 50 == 0:
-            episode.drifting = False
-            for index in range(len(watched)):
-                rate = watched[index]
-                if rate.moved and rate.lately >= (30 if index else STRETCH):
-                    rates.settle(rate, drop if index else rise, episode.firing > 0, episode.seen)
-                if rate.moved:
-                    episode.drifting = True
+        wrong, confidence = predicted[row] != truth[row], probabilities[row, predicted[row]]
+        weight = 1.0
+        if np.isfinite(confidence) and not watched[0].moved:
+            weight = surprise(grades[0], confidence, wrong)
+        for index in (0, 1 + truth[row]):
+            rate = watched[index]
+            rate.lately += 1
+            rate.lately_wrong += wrong
+            limits = (1.0, drop, CLASS_ALARM) if index else (weight, rise, ERROR_ALARM)
+            if not rate.moved and add(rate, wrong, *limits):
+                raise_alarm(watched, index, episode)
+        if episode.drifting and int(episode.seen) % REVIEW == 0:
+            review(watched, rise, drop, episode)
         if turns(episode, time_of(times, row), cool_down):
             return row
     return len(truth)

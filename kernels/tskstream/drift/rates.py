@@ -1,7 +1,8 @@
-"""Watches one rate of mistakes: the model's error, or the share of one class that it misses.
+"""Gathers evidence that a rate of mistakes rose: the model's error, or its misses of one class.
 
-CUSUMs of log likelihood ratios test the usual rate against a small, a middling and a large rise.
-Events join the usual rate only once the evidence has fallen to 0, so a rise cannot hide itself.
+Three Shiryaev–Roberts statistics ask whether a small, a middling or a large share of right answers
+has turned wrong. Each sums the likelihood ratios of every possible start of the rise. On
+independent mistakes, their mean takes at least A events on average to reach A by chance.
 """
 
 import numpy as np
@@ -9,132 +10,114 @@ import numpy as np
 from tskstream.drift.records import Record, record_type
 from tskstream.jit import kernel
 
-SIZES = (0.0, 0.15, 0.5)  # shares of right answers that turn wrong; the least effect is a floor
+SIZES = (2.0, 7.0, 24.0)  # the rises that are tested for, in least effects
 TESTS = len(SIZES)
-BLOCK = 32
-FIRST = 16  # events before the first test
-MEMORY = 3000.0
-LONG_MEMORY = 1e6
-DOUBT = 1.5  # standard errors added to the usual rate
+LARGEST_SHARE = 0.9
+MEMORY, LONG_MEMORY = 4000.0, 1e6
+BLOCK, BLOCKS = 32, 200  # for measuring how mistakes cluster
+FEWEST_MISTAKES = 8  # that can raise an alarm, however surprising they are
 
 RATE = record_type(
-    *("count", "wrong", "long_count", "long_wrong", "ceiling"),  # the usual rate
-    *("waiting", "waiting_wrong"),  # events that have yet to join it
-    *("filled", "block_wrong", "last_block", "blocks", "scatter", "expected"),  # runs of mistakes
-    *("stale", "usual", "bound", "temper"),
-    *("moved", "before", "after", "length", "ended", "back", "lately", "lately_wrong", "last"),
-    sizes=TESTS,
-    if_right=TESTS,
-    if_wrong=TESTS,
+    *("events", "count", "wrong", "long_count", "long_wrong", "ceiling"),  # the usual rate
+    *("was_wrong", "repeats", "sticky", "block_wrong", "last_block", "scatter", "chance", "power"),
+    *("moved", "before", "after", "length", "ended"),  # the last alarm; see performance.py
+    *("stretch_began", "lately", "lately_wrong", "now"),
     evidence=TESTS,
+    # Averaged over the possible starts: the events and mistakes since, and the rate until then.
     run=TESTS,
     run_wrong=TESTS,
+    usual=TESTS,
 )
 
 
 @kernel
-def upper(wrong: float, count: float, temper: float) -> float:
-    """A rate that the true one is unlikely to exceed: Wilson's bound, on fewer events for runs."""
-    doubt = DOUBT**2 / temper
-    spread = np.sqrt(doubt * (wrong * (count - wrong) / max(count, 1.0) + doubt / 4))
-    return float(min(1.0, (wrong + doubt / 2 + spread) / (count + doubt)))
+def rebase(rate: Record, wrong: float, count: float) -> None:
+    """Take these counts as the usual rate, and start the evidence again."""
+    rate.wrong, rate.count = wrong, count
+    rate.long_wrong, rate.long_count = wrong, count
+    clear(rate)
 
 
 @kernel
-def refresh(rate: Record, effect: float) -> None:
-    rate.stale = 0.0
-    rate.temper = min(1.0, (rate.expected + 1) / (rate.scatter + 1) * 1.2)
-    rate.usual = rate.wrong / max(rate.count, 1.0)
-    rate.bound = upper(rate.wrong, rate.count, rate.temper)
-    # The long memory catches a rise so slow that the short one follows it.
-    long_bound = max(upper(rate.long_wrong, rate.long_count, rate.temper), rate.ceiling)
-    if long_bound + effect / 2 < rate.bound:
-        rate.usual = max(rate.long_wrong / max(rate.long_count, 1.0), rate.ceiling)
-        rate.bound = long_bound + effect / 2
+def clear(rate: Record) -> None:
     for test in range(TESTS):
-        size = min(0.95, max(SIZES[test], 2 * effect / max(1 - rate.usual, 1e-9)))
-        rate.sizes[test] = size
-        rate.if_right[test] = rate.temper * np.log(1 - size)
-        rate.if_wrong[test] = rate.temper * np.log(1 + size * (1 - rate.bound) / rate.bound)
+        rate.evidence[test] = 0.0
 
 
 @kernel
-def _measure_runs(rate: Record, wrong: bool) -> None:
-    """Compare how neighbouring blocks differ with how they would if mistakes were independent."""
-    rate.filled += 1
-    rate.block_wrong += wrong
-    if rate.filled < BLOCK:
-        return
-    if rate.blocks:
-        both = rate.block_wrong + rate.last_block
-        keep = 1 - 1 / 200
+def strongest(rate: Record) -> int:
+    best = 0
+    for test in range(1, TESTS):
+        if rate.evidence[test] > rate.evidence[best]:
+            best = test
+    return best
+
+
+@kernel
+def _measure_clusters(rate: Record) -> None:
+    """Find how often a mistake follows a mistake, and how much they cluster beyond that.
+
+    Both are taken at the low end of their uncertainty, so independent mistakes lose no evidence.
+    """
+    both, keep = rate.block_wrong + rate.last_block, 1 - 1 / BLOCKS
+    if rate.events > BLOCK:
         rate.scatter = keep * rate.scatter + (rate.block_wrong - rate.last_block) ** 2
-        rate.expected = keep * rate.expected + both * (2 * BLOCK - both) / (2 * BLOCK - 1)
-    rate.blocks += 1
-    rate.last_block, rate.block_wrong, rate.filled = rate.block_wrong, 0.0, 0.0
+        rate.chance = keep * rate.chance + both * (2 * BLOCK - both) / (2 * BLOCK - 1)
+    rate.last_block, rate.block_wrong = rate.block_wrong, 0.0
+    if rate.evidence[1] + rate.evidence[2] > 1e3:
+        return  # what may be a rise must not be explained away as a cluster
+    usual = rate.wrong / rate.count
+    rate.sticky = max(rate.repeats - 2 * np.sqrt(rate.repeats * (1 - usual)), 0) / (rate.wrong + 1)
+    rate.sticky = min(rate.sticky, 0.999)
+    kinship = max(rate.sticky - usual, 0.0) / max(1 - usual, 1e-9)
+    doubt = 1 + 2 / np.sqrt(min(rate.events / BLOCK, BLOCKS))
+    clustering = (rate.scatter + 1) / (rate.chance + 1) * (1 - kinship) / (1 + kinship) / doubt
+    rate.power = max(clustering - 1, 0.0)
 
 
 @kernel
-def _accept(rate: Record) -> None:
-    keep = MEMORY / (MEMORY + rate.waiting)
-    rate.count = keep * rate.count + rate.waiting
-    rate.wrong = keep * rate.wrong + rate.waiting_wrong
-    keep = LONG_MEMORY / (LONG_MEMORY + rate.waiting)
-    rate.long_count = keep * rate.long_count + rate.waiting
-    rate.long_wrong = keep * rate.long_wrong + rate.waiting_wrong
-    rate.stale += rate.waiting
-    rate.waiting = rate.waiting_wrong = 0.0
+def _learn(rate: Record, wrong: bool) -> None:
+    rate.events += 1
+    # Fading from the start soon forgets the mistakes of a model that was still learning.
+    keep = 1 - 1 / min(rate.events + 1, MEMORY)
+    rate.count, rate.wrong = keep * rate.count + 1, keep * rate.wrong + wrong
+    rate.repeats = keep * rate.repeats + wrong * rate.was_wrong
+    keep = 1 - 1 / min(rate.events + 1, LONG_MEMORY)
+    rate.long_count, rate.long_wrong = keep * rate.long_count + 1, keep * rate.long_wrong + wrong
+    rate.was_wrong = wrong
+    rate.block_wrong += wrong
+    if int(rate.events) % BLOCK == 0:
+        _measure_clusters(rate)
 
 
 @kernel
-def raise_alarm(rate: Record, length: float, wrong: float, effect: float, seen: float) -> None:
-    if not rate.moved and wrong / length - rate.usual >= effect:
-        rate.moved = seen
-        rate.before, rate.after, rate.length = rate.usual, wrong / length, length
-        rate.lately, rate.lately_wrong, rate.last = 0.0, 0.0, np.nan
+def add(rate: Record, wrong: bool, surprise: float, effect: float, alarm: float) -> bool:
+    """Take an event, and say whether the rate has risen by `effect` or more.
 
-
-@kernel
-def add(rate: Record, wrong: bool, effect: float, alarm: float, seen: float) -> None:
-    _measure_runs(rate, wrong)
-    if rate.moved:
-        rate.lately += 1
-        rate.lately_wrong += wrong
-        return
-    rate.waiting += 1
-    rate.waiting_wrong += wrong
-    most = 0.0
+    `surprise` weighs a mistake, and averages 1 over the mistakes of a steady stream.
+    """
+    recent = (rate.wrong + 0.5) / (rate.count + 1)
+    # The smallest test also looks far back, for a rise so slow that the recent rate follows it.
+    lasting = min(recent, max((rate.long_wrong + 0.5) / (rate.long_count + 1), rate.ceiling))
+    unit, total = effect / (1 - recent), 0.0
     for test in range(TESTS):
-        step = rate.if_wrong[test] if wrong else rate.if_right[test]
-        evidence = rate.evidence[test] = max(0.0, rate.evidence[test] + step)
-        rate.run[test] = (rate.run[test] + 1) * (evidence > 0)
-        rate.run_wrong[test] = (rate.run_wrong[test] + wrong) * (evidence > 0)
-        most = max(most, evidence)
-        if evidence >= alarm:
-            raise_alarm(rate, rate.run[test], rate.run_wrong[test], effect, seen)
-    if (most == 0 or rate.waiting >= MEMORY) and not rate.moved:
-        _accept(rate)
-        if rate.count >= FIRST and rate.stale >= min(2 * BLOCK, rate.count / 8):
-            refresh(rate, effect)
-
-
-@kernel
-def settle(rate: Record, effect: float, reported: bool, seen: float) -> None:
-    """End a stretch of an alarm, and the alarm too if the rate is back or has stopped moving."""
-    count = rate.lately
-    now = rate.lately_wrong / count if count else rate.after
-    noise = np.sqrt(now * (1 - now) / max(count, 1.0) / rate.temper)
-    back = now - rate.before < min(max(effect, noise), (rate.after - rate.before) / 2)
-    steady = abs(now - rate.last) < max(effect, 2 * noise)
-    # A rise that the cool-down holds back has yet to be reported, so it cannot become normal.
-    if back or (steady and reported):
-        rate.moved, rate.ended, rate.back = 0.0, seen, back
-        rate.waiting = rate.waiting_wrong = 0.0
-        if not back:
-            rate.count, rate.wrong, rate.ceiling = count, now * count, now
-        for test in range(TESTS):
-            rate.evidence[test] = rate.run[test] = rate.run_wrong[test] = 0.0
-        refresh(rate, effect)
-    elif not reported:
-        rate.after, rate.length = now, max(count, 1.0)
-    rate.last, rate.lately, rate.lately_wrong = now, 0.0, 0.0
+        usual = recent if test else lasting
+        share = min(SIZES[test] * unit, LARGEST_SHARE)
+        ratio = 1 - share
+        if wrong:
+            expected = usual / surprise
+            ratio += share / (max(expected, rate.sticky) if rate.was_wrong else expected)
+        fresh = 1 / (1 + rate.evidence[test])
+        rate.run[test] = (1 - fresh) * rate.run[test] + 1
+        rate.run_wrong[test] = (1 - fresh) * rate.run_wrong[test] + wrong
+        rate.usual[test] += fresh * (usual - rate.usual[test])
+        rate.evidence[test] = min((1 + rate.evidence[test]) * ratio, 1e200)
+        total += rate.evidence[test] / TESTS
+    _learn(rate, wrong)
+    if total < alarm or np.log(total) < np.log(alarm) * (1 + rate.power):
+        return False
+    test = strongest(rate)
+    mistakes = rate.run_wrong[test]
+    return bool(
+        mistakes >= FEWEST_MISTAKES and mistakes / rate.run[test] - rate.usual[test] >= effect
+    )

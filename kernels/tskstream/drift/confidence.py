@@ -1,0 +1,42 @@
+"""Weighs a mistake by how seldom the model errs when it is that sure.
+
+Only the order of the probabilities is used, so they need not be calibrated.
+"""
+
+from tskstream.drift.rates import MEMORY
+from tskstream.drift.records import Record, record_type
+from tskstream.jit import kernel
+
+GRADES = 5
+TRUST = 0.7  # the rest of a mistake's weight is plain, for a rise among the unsure answers
+
+# Each edge is the mean confidence of the events that passed the edges before it.
+CONFIDENCE = record_type(edges=GRADES - 1, passed=GRADES - 1, count=GRADES, wrong=GRADES)
+
+
+@kernel
+def surprise(grades: Record, confidence: float, wrong: bool) -> float:
+    """Learn from an event, and return its weight if it is a mistake."""
+    grade = 0
+    while grade < GRADES - 1:
+        edge = grades.edges[grade]
+        grades.passed[grade] = min(grades.passed[grade] + 1, MEMORY / 8)
+        grades.edges[grade] += (confidence - edge) / grades.passed[grade]
+        if confidence <= edge:
+            break
+        grade += 1
+    weight = 1.0
+    if wrong:
+        count = mistakes = 0.0
+        for each in range(GRADES):
+            count += grades.count[each]
+            mistakes += grades.wrong[each]
+        usual = (mistakes + 0.5) / (count + 1)
+        # One imagined mistake keeps a grade that has seen few at the usual rate.
+        weight += TRUST * ((usual * grades.count[grade] + 1) / (grades.wrong[grade] + 1) - 1)
+    for each in range(GRADES):
+        grades.count[each] *= 1 - 1 / MEMORY
+        grades.wrong[each] *= 1 - 1 / MEMORY
+    grades.count[grade] += 1
+    grades.wrong[grade] += wrong
+    return weight
