@@ -1,0 +1,147 @@
+"""The loop that scores and learns events. Changes to the whole rule base are its caller's."""
+
+import numpy as np
+
+from tskstream.arrays import Floats, Ints
+from tskstream.jit import kernel
+from tskstream.models.parafis.conclusions import learn_and_forget
+from tskstream.models.parafis.layout import (
+    FAST,
+    LEAD,
+    PARTS,
+    PRINCIPAL,
+    SHARPNESS,
+    SLOW,
+    Recent,
+    Rules,
+    Settings,
+)
+from tskstream.models.parafis.options import HISTORY
+from tskstream.models.parafis.premises import adapt, membership, separability
+from tskstream.models.parafis.scaling import scale
+from tskstream.models.parafis.scoring import blend, fire, likeliest, sharpened, softmax
+
+# What `learn_rows` asks of its caller, if not to split a rule.
+NOTHING, FIRST_RULE, RENEWAL = -1, -2, -3
+
+# Removing an event from C loses about as many digits as its weight has.
+HEAVIEST = 1000.0
+USAGE_RATE = 1e-3
+
+
+@kernel
+def _winner(classes: Ints, firing: Floats, label: int) -> int:
+    """The rule of this class that fires most, active or not. -1 if the class has none."""
+    winner = -1
+    for r in range(len(classes)):
+        if classes[r] == label and (winner < 0 or abs(firing[r]) > abs(firing[winner])):
+            winner = r
+    return winner
+
+
+@kernel
+def _weigh(
+    precisions: Floats, centres: Floats, z: Floats, firing: Floats, total: float, shares: Floats
+) -> None:
+    """Fill in β̄ (rules × parts). A sub-rule's is that of the system in which its rule has split."""
+    for r in range(len(firing)):
+        shares[r, PRINCIPAL] = shares[r, SLOW] = shares[r, FAST] = 0.0
+        if firing[r] > 0:
+            slow = membership(precisions[r, SLOW], centres[r, SLOW], z)
+            fast = membership(precisions[r, FAST], centres[r, FAST], z)
+            anticipated = (total - firing[r]) + slow + fast
+            shares[r, PRINCIPAL] = firing[r] / total
+            shares[r, SLOW], shares[r, FAST] = slow / anticipated, fast / anticipated
+
+
+@kernel
+def _adapt_winner(
+    rules: Rules, settings: Settings, winner: int, z: Floats, weight: float, work: Floats
+) -> bool:
+    """Move the winner's three premises, and say whether it must now split."""
+    # One heavy event must not look like a drift, so it counts as a single one here.
+    weight = min(weight, 1.0)
+    memories = (np.inf, settings.slow_memory, settings.fast_memory)
+    centres, precisions = rules.centres[winner], rules.precisions[winner]
+    for part in range(PARTS):
+        mass = min(rules.masses[winner, part] + weight, memories[part])
+        rules.masses[winner, part] = mass
+        adapt(centres[part], precisions[part], z, weight / mass, rules.wins[winner], work)
+    rules.wins[winner] += 1
+    for r in range(len(rules.usage)):
+        rules.usage[r] += USAGE_RATE * ((r == winner) - rules.usage[r])
+    if rules.wins[winner] <= settings.min_events:
+        return False
+    return separability(precisions, centres) > settings.separation
+
+
+@kernel
+def learn_rows(
+    rules: Rules,
+    recent: Recent,
+    frame: Floats,
+    gauges: Floats,
+    settings: Settings,
+    seen: int,
+    pause_at: int,
+    X: Floats,
+    y: Ints,
+    weights: Floats,
+    scores: Floats,
+    start: int,
+) -> tuple[int, int, int]:
+    """Go on from row `start`, until `pause_at` events have been learnt or the caller must act.
+
+    Returns the next row, the count of events learnt, and a rule to split or another request.
+    """
+    precisions, centres, conclusions = rules.precisions, rules.centres, rules.conclusions
+    correlations, windows = rules.correlations, rules.windows
+    count, _, classes, n = conclusions.shape
+    z, work = np.empty(n), np.empty((2, n))
+    firing, shares = np.empty(count), np.empty((count, PARTS))
+    outputs, means = np.empty((PARTS, count, classes)), np.empty((PARTS, classes))
+    for i in range(start, len(X)):
+        scale(frame, X[i], z)
+        total = fire(precisions, centres, z, settings.active_rules, firing)
+        blend(conclusions, PRINCIPAL, z, firing, total, outputs[PRINCIPAL], means[PRINCIPAL])
+        softmax(means[PRINCIPAL], gauges[SHARPNESS], scores[i, 0])
+        if weights[i] == 0:
+            continue
+        label, weight = y[i], min(weights[i], HEAVIEST)
+        winner = _winner(rules.classes, firing, label)
+        if winner < 0:
+            return i, seen, FIRST_RULE
+
+        slot, old_slot = seen % HISTORY, (seen - settings.window) % HISTORY
+        seen += 1
+        for j in range(recent.raw.shape[1]):
+            recent.raw[slot, j] = X[i, j]
+        for j in range(n):
+            recent.scaled[slot, j] = z[j]
+        old = recent.scaled[old_slot]
+
+        _weigh(precisions, centres, z, firing, total, shares)
+        for part in range(SLOW, PARTS):
+            blend(conclusions, part, z, firing, total, outputs[part], means[part])
+        for r in range(count):
+            for part in range(PARTS):
+                new_weight, old_weight = weight * shares[r, part], windows[r, part, old_slot]
+                windows[r, part, old_slot] = 0.0
+                if part >= settings.first_forgetful:
+                    windows[r, part, slot] = new_weight
+                if new_weight > 0 or old_weight > 0:
+                    C, conclusion = correlations[r, part], conclusions[r, part]
+                    learn_and_forget(
+                        C, conclusion, z, outputs[part, r], label, new_weight, old, old_weight, work
+                    )
+
+        gauges[SHARPNESS] = sharpened(gauges[SHARPNESS], means[PRINCIPAL], scores[i, 0], label)
+        gained = (likeliest(means[SLOW]) == label) - (likeliest(means[PRINCIPAL]) == label)
+        gauges[LEAD] = max(gauges[LEAD] + gained, 0.0)
+        if _adapt_winner(rules, settings, winner, z, weight, work):
+            return i + 1, seen, winner
+        if gauges[LEAD] >= settings.renewal_lead:
+            return i + 1, seen, RENEWAL
+        if seen == pause_at:
+            return i + 1, seen, NOTHING
+    return len(X), seen, NOTHING

@@ -1,0 +1,111 @@
+"""The principal system's answer to an event (eq. 2 to 6)."""
+
+import numpy as np
+
+from tskstream.arrays import Floats
+from tskstream.jit import kernel
+from tskstream.models.parafis.conclusions import conclude
+from tskstream.models.parafis.layout import PRINCIPAL
+from tskstream.models.parafis.premises import membership
+from tskstream.models.parafis.scaling import scale
+
+SHARPNESS_RATE = 0.05
+SHARPNESS_RANGE = (0.1, 50.0)
+
+
+@kernel
+def fire(precisions: Floats, centres: Floats, z: Floats, active: int, firing: Floats) -> float:
+    """Fill in the memberships, negating all but the `active` highest. Returns the sum of those."""
+    for r in range(len(firing)):
+        firing[r] = -membership(precisions[r, PRINCIPAL], centres[r, PRINCIPAL], z)
+    total = 0.0
+    for _ in range(min(active, len(firing))):
+        best = 0
+        for r in range(len(firing)):
+            if firing[r] < firing[best]:
+                best = r
+        firing[best] = -firing[best]
+        total += firing[best]
+    return total
+
+
+@kernel
+def blend(
+    conclusions: Floats,
+    part: int,
+    z: Floats,
+    firing: Floats,
+    total: float,
+    outputs: Floats,
+    mean: Floats,
+) -> None:
+    """The outputs (rules × classes) of one part of each active rule, and their weighted mean."""
+    for c in range(len(mean)):
+        mean[c] = 0.0
+    for r in range(len(firing)):
+        if firing[r] > 0:
+            conclude(conclusions[r, part], z, outputs[r])
+            share = firing[r] / total
+            for c in range(len(mean)):
+                mean[c] += share * outputs[r, c]
+
+
+@kernel
+def likeliest(scores: Floats) -> int:
+    best = 0
+    for c in range(len(scores)):
+        if scores[c] > scores[best]:
+            best = c
+    return best
+
+
+@kernel
+def softmax(scores: Floats, sharpness: float, probabilities: Floats) -> None:
+    highest, total = scores[likeliest(scores)], 0.0
+    for c in range(len(scores)):
+        probabilities[c] = np.exp(sharpness * (scores[c] - highest))
+        total += probabilities[c]
+    for c in range(len(scores)):
+        probabilities[c] /= total
+
+
+@kernel
+def sharpened(sharpness: float, scores: Floats, probabilities: Floats, label: int) -> float:
+    """One bounded gradient step on the log loss."""
+    slope = scores[label]
+    for c in range(len(scores)):
+        slope -= probabilities[c] * scores[c]
+    sharpness *= 1 + SHARPNESS_RATE * min(max(slope, -1.0), 1.0)
+    return min(max(sharpness, SHARPNESS_RANGE[0]), SHARPNESS_RANGE[1])
+
+
+@kernel
+def score_rows(
+    precisions: Floats,
+    centres: Floats,
+    conclusions: Floats,
+    frame: Floats,
+    active: int,
+    sharpness: float,
+    X: Floats,
+) -> Floats:
+    count, _, classes, n = conclusions.shape
+    z, firing, mean = np.empty(n), np.empty(count), np.empty(classes)
+    outputs, scores = np.empty((count, classes)), np.empty((len(X), 1, classes))
+    for i in range(len(X)):
+        scale(frame, X[i], z)
+        total = fire(precisions, centres, z, active, firing)
+        blend(conclusions, PRINCIPAL, z, firing, total, outputs, mean)
+        softmax(mean, sharpness, scores[i, 0])
+    return scores
+
+
+@kernel
+def shares_of_rows(precisions: Floats, centres: Floats, active: int, Z: Floats) -> Floats:
+    """The normalised memberships β̄ (rows × rules) of scaled rows."""
+    shares = np.empty((len(Z), len(centres)))
+    for i in range(len(Z)):
+        total = fire(precisions, centres, Z[i], active, shares[i])
+        for r in range(len(centres)):
+            shares[i, r] = max(shares[i, r], 0.0) / total
+    return shares
