@@ -1,6 +1,8 @@
 """The life of a signal's alarm: when it is raised, when it ends, and what is normal afterwards.
 
-`moved` and `ended` are the event counts at which it began and ended; `moved` is 0 between alarms.
+`moved` and `ended` are the event counts at which it began and ended; `moved` is 0 between alarms,
+and `ended` is negative if the signal came back.
+
 After one jump the new level replaces the normal one. A level that the signal crept to, or keeps
 jumping to, widens the normal band instead, so that trends and cycles stop raising alarms. The band
 is later cut back to the levels still visited, from `least` to `most`.
@@ -8,12 +10,11 @@ is later cut back to the levels still visited, from `least` to `most`.
 
 import numpy as np
 
-from tskstream.drift.episode import DAY
+from tskstream.drift.habit import STRIKES, lapses, remember
 from tskstream.drift.levels import ALARM, BLOCKS, SPAN, allowance, margin, restart
 from tskstream.drift.records import Record
 from tskstream.jit import kernel
 
-STRIKES = 3  # alarms before their levels count as a cycle
 MOST_CHECKS = 4  # of whether a moved signal has settled, before it is taken as it is
 
 
@@ -53,8 +54,7 @@ def _raise(signal: Record, effect: float, seen: float, time: float) -> None:
         restart(signal, signal.former)  # the end of a long incident is no new one
         return
     signal.least, signal.most = min(signal.least, signal.after), max(signal.most, signal.after)
-    signal.memory = max(8 * (seen - signal.since), signal.memory)
-    signal.since, signal.since_time = seen, time
+    remember(signal, seen, time)
     # It crept if it was on its way before the evidence began, and has not gone far.
     crept = side * (signal.calm - signal.before) > tolerance / 3 and distance < 2 * tolerance
     trend = side if crept else 0.0
@@ -92,11 +92,7 @@ def _settle(signal: Record, effect: float, seen: float, reported: bool) -> None:
 
 
 @kernel
-def _forget(signal: Record, effect: float, seen: float, time: float) -> None:
-    """Without times, wait 8 times as long as alarms were apart. With them, 8 days at most."""
-    quiet = seen - signal.since
-    if quiet < 8 * SPAN or not (quiet > signal.memory or time - signal.since_time > 8 * DAY):
-        return
+def _forget(signal: Record, effect: float) -> None:
     if signal.high > signal.low and signal.most - signal.least > effect:
         signal.low, signal.high = signal.least, signal.most
     else:
@@ -104,7 +100,7 @@ def _forget(signal: Record, effect: float, seen: float, time: float) -> None:
             restart(signal, signal.level)
         signal.strikes = signal.memory = 0.0
     signal.least = signal.most = signal.level
-    signal.since, signal.since_time, signal.former = seen, time, np.nan
+    signal.former = np.nan
 
 
 @kernel
@@ -114,5 +110,5 @@ def judge(signal: Record, effect: float, episode: Record, time: float) -> None:
         _settle(signal, effect, episode.seen, episode.firing > 0)
     elif abs(evidence(signal)) >= ALARM:
         _raise(signal, effect, episode.seen, time)
-    elif signal.strikes:
-        _forget(signal, effect, episode.seen, time)
+    elif signal.strikes and lapses(signal, episode.seen, time):
+        _forget(signal, effect)

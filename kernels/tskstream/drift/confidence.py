@@ -3,12 +3,12 @@
 Only the order of the probabilities is used, so they need not be calibrated.
 """
 
-from tskstream.drift.rates import MEMORY
 from tskstream.drift.records import Record, record_type
 from tskstream.jit import kernel
 
 GRADES = 5
-TRUST = 0.7  # the rest of a mistake's weight is plain, for a rise among the unsure answers
+MEMORY = 4000.0
+TRUST = 0.5  # the rest of a mistake's weight is plain, for a rise among the unsure answers
 
 # Each edge is the mean confidence of the events that passed the edges before it.
 CONFIDENCE = record_type(edges=GRADES - 1, passed=GRADES - 1, count=GRADES, wrong=GRADES)

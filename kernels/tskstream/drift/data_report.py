@@ -8,7 +8,7 @@ import numpy as np
 
 from tskstream.columns import Column
 from tskstream.drift.alarms import describe, evidence
-from tskstream.drift.episode import Report
+from tskstream.drift.episode import Report, ending
 from tskstream.drift.levels import ALARM
 from tskstream.drift.records import Record, Records
 from tskstream.drift.wording import LISTED, listing, movement, numbers, percent
@@ -26,11 +26,10 @@ def report(episode: Record, signals: Records, columns: Sequence[Column]) -> Repo
         # Signals on their way to an alarm are named too, such as a renamed feature's new column.
         runs = np.maximum(abs(signals["fast"]["evidence"]), abs(signals["slow"]["evidence"]))
         involved, opening = (signals["moved"] > 0) | (runs >= ALARM / 4), "The inputs moved"
-    elif (involved := signals["ended"] > episode["began"]).any():
-        details["outcome"], opening = "new_normal", "The inputs have a new normal"
     else:
-        involved = -signals["ended"] > episode["began"]
-        details["outcome"], opening = "recovered", "The inputs are back to normal"
+        involved, details["outcome"] = ending(episode, signals)
+        back = details["outcome"] == "recovered"
+        opening = "The inputs are back to normal" if back else "The inputs have a new normal"
     changes = [
         _change(signals[index], columns[index // 3], index % 3, firing)
         for index in np.flatnonzero(involved).tolist()

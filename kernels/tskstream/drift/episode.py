@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from tskstream.arrays import Ints, State
+from tskstream.arrays import Bools, Ints, State
 from tskstream.drift.finding import Finding
 from tskstream.drift.records import Record, Records, flat, record_type
 from tskstream.jit import kernel
@@ -53,8 +53,16 @@ def turns(episode: Record, time: float, cool_down: float) -> bool:
     return True
 
 
+def ending(episode: Record, watched: Records) -> tuple[Bools, str]:
+    """Those that stayed at a new level in this episode or, if none did, those that came back."""
+    stayed = watched["ended"] > episode["began"]
+    if stayed.any():
+        return stayed, "new_normal"
+    return -watched["ended"] > episode["began"], "recovered"
+
+
 class Monitor:
-    """A detector whose whole state is the record arrays that `layout` names."""
+    """A detector whose whole state is the arrays that `layout` names."""
 
     kind: ClassVar[Literal["performance", "data"]]
     layout: ClassVar[dict[str, np.dtype[Any]]]

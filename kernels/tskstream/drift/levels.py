@@ -8,6 +8,7 @@ so it includes short cycles and slow wandering, and excludes a wild value.
 import numpy as np
 
 from tskstream.arrays import Floats
+from tskstream.drift.habit import HABIT
 from tskstream.drift.records import Record, record_type
 from tskstream.jit import kernel
 
@@ -31,7 +32,7 @@ SIGNAL = record_type(
     *("windows", "level", "variance", "wander", "block_noise"),  # of the windows before it
     *("low", "high"),  # the normal band
     *("calm", "moved", "before", "after", "checks", "checked", "ended"),  # see alarms.py
-    *("strikes", "former", "trend", "least", "most", "since", "since_time", "memory"),
+    *("former", "trend", "least", "most", *HABIT),
     fast=RUN,
     slow=RUN,
     means=WINDOWS,

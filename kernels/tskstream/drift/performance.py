@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tskstream.arrays import Floats, Ints, padded
+from tskstream.arrays import Floats, Ints, Ints32, padded
 from tskstream.columns import Column
 from tskstream.drift.confidence import CONFIDENCE, surprise
 from tskstream.drift.episode import EPISODE, Monitor, stamps_of, time_of, turns
@@ -18,8 +18,9 @@ from tskstream.drift.recovery import raise_alarm, review
 from tskstream.jit import kernel
 
 # Lower bounds on the mean number of events between false alarms.
-ERROR_ALARM, CLASS_ALARM = 5e7, 2e8
-REVIEW = 50  # events between two reviews of an episode
+ERROR_ALARM, CLASS_ALARM = 6e7, 4e8
+REVIEW = 50  # events between two reviews of the rates
+RECENT = 1024  # events kept, to tell which classes a rise fell on
 
 
 class PerformanceMonitor(Monitor):
@@ -28,12 +29,14 @@ class PerformanceMonitor(Monitor):
         "episode": EPISODE,
         "grades": CONFIDENCE,
         "rates": RATE,
+        "recent": np.dtype(np.int32),
     }
 
     def __init__(self) -> None:
         super().__init__()
         self._grades: Records = np.zeros(1, CONFIDENCE)
         self._rates: Records = np.zeros(1, RATE)  # the error, then each class's misses
+        self._recent = np.zeros(RECENT, np.int32)
 
     def update(
         self,
@@ -55,12 +58,12 @@ class PerformanceMonitor(Monitor):
             raise ValueError("each row needs probabilities, and indexes of known classes")
         if len(classes) >= len(self._rates):
             self._rates = padded(self._rates, (1 + len(classes),))
-        state = self._episode, self._grades, self._rates
+        state = self._episode, self._grades, self._rates, self._recent
         limits = options.min_error_rise, options.min_recall_drop, float(options.cool_down_seconds)
         return self._findings(
             len(truth),
             lambda start: _advance(probabilities, predicted, truth, stamps, start, *state, *limits),
-            lambda: report(self._episode[0], self._rates, classes),
+            lambda: report(self._episode[0], self._rates, self._recent, classes),
         )
 
 
@@ -85,6 +88,7 @@ def _advance(
     episodes: Records,
     grades: Records,
     watched: Records,
+    recent: Ints32,
     rise: float,
     drop: float,
     cool_down: float,
@@ -95,7 +99,8 @@ def _advance(
             continue
         episode.seen += 1
         wrong, confidence = predicted[row] != truth[row], probabilities[row, predicted[row]]
-        weight = 1.0
+        recent[int(episode.seen) % RECENT] = 2 * truth[row] + wrong
+        weight, time = 1.0, time_of(times, row)
         if np.isfinite(confidence) and not watched[0].moved:
             weight = surprise(grades[0], confidence, wrong)
         for index in (0, 1 + truth[row]):
@@ -104,9 +109,9 @@ def _advance(
             rate.lately_wrong += wrong
             limits = (1.0, drop, CLASS_ALARM) if index else (weight, rise, ERROR_ALARM)
             if not rate.moved and add(rate, wrong, *limits):
-                raise_alarm(watched, index, episode)
-        if episode.drifting and int(episode.seen) % REVIEW == 0:
-            review(watched, rise, drop, episode)
-        if turns(episode, time_of(times, row), cool_down):
+                raise_alarm(watched, index, episode, time)
+        if int(episode.seen) % REVIEW == 0:
+            review(watched, rise, drop, episode, time)
+        if turns(episode, time, cool_down):
             return row
     return len(truth)

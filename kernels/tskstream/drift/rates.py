@@ -2,26 +2,30 @@
 
 Three Shiryaev–Roberts statistics ask whether a small, a middling or a large share of right answers
 has turned wrong. Each sums the likelihood ratios of every possible start of the rise. On
-independent mistakes, their mean takes at least A events on average to reach A by chance.
+independent mistakes, their weighted mean takes at least A events on average to reach A by chance.
 """
 
 import numpy as np
 
+from tskstream.drift.habit import HABIT
 from tskstream.drift.records import Record, record_type
 from tskstream.jit import kernel
 
-SIZES = (2.0, 7.0, 24.0)  # the rises that are tested for, in least effects
-TESTS = len(SIZES)
+# The rises that are tested for, in least effects or in standard deviations of one event if larger.
+EFFECTS, DEVIATIONS = (2.0, 3.0, 20.0), (0.0, 0.26, 0.0)
+WEIGHTS = (0.1, 0.7, 0.2)
+TESTS = len(WEIGHTS)
 LARGEST_SHARE = 0.9
-MEMORY, LONG_MEMORY = 4000.0, 1e6
+MEMORY, LONG_MEMORY = 16_000.0, 1e6
 BLOCK, BLOCKS = 32, 200  # for measuring how mistakes cluster
+QUICK_BLOCKS = 16  # for noticing that the rate fell
 FEWEST_MISTAKES = 8  # that can raise an alarm, however surprising they are
 
 RATE = record_type(
-    *("events", "count", "wrong", "long_count", "long_wrong", "ceiling"),  # the usual rate
+    *("events", "count", "wrong", "long_count", "long_wrong", "quick"),  # the usual rate
     *("was_wrong", "repeats", "sticky", "block_wrong", "last_block", "scatter", "chance", "power"),
-    *("moved", "before", "after", "length", "ended"),  # the last alarm; see performance.py
-    *("stretch_began", "lately", "lately_wrong", "now"),
+    *("moved", "before", "after", "length", "ended"),  # the last alarm; see recovery.py
+    *("stretch_began", "lately", "lately_wrong", "now", "ceiling", "most", *HABIT),
     evidence=TESTS,
     # Averaged over the possible starts: the events and mistakes since, and the rate until then.
     run=TESTS,
@@ -31,10 +35,12 @@ RATE = record_type(
 
 
 @kernel
-def rebase(rate: Record, wrong: float, count: float) -> None:
-    """Take these counts as the usual rate, and start the evidence again."""
-    rate.wrong, rate.count = wrong, count
-    rate.long_wrong, rate.long_count = wrong, count
+def rebase(rate: Record) -> None:
+    """Take the stretch that just ended as the usual rate, and start the evidence again."""
+    rate.wrong = rate.long_wrong = rate.lately_wrong
+    rate.count = rate.long_count = rate.lately
+    rate.quick = rate.wrong / max(rate.count, 1.0)
+    rate.repeats = max(rate.sticky, rate.quick) * rate.wrong
     clear(rate)
 
 
@@ -57,7 +63,7 @@ def strongest(rate: Record) -> int:
 def _measure_clusters(rate: Record) -> None:
     """Find how often a mistake follows a mistake, and how much they cluster beyond that.
 
-    Both are taken at the low end of their uncertainty, so independent mistakes lose no evidence.
+    Each counts only where it is beyond doubt, so independent mistakes lose no evidence.
     """
     both, keep = rate.block_wrong + rate.last_block, 1 - 1 / BLOCKS
     if rate.events > BLOCK:
@@ -67,8 +73,9 @@ def _measure_clusters(rate: Record) -> None:
     if rate.evidence[1] + rate.evidence[2] > 1e3:
         return  # what may be a rise must not be explained away as a cluster
     usual = rate.wrong / rate.count
-    rate.sticky = max(rate.repeats - 2 * np.sqrt(rate.repeats * (1 - usual)), 0) / (rate.wrong + 1)
-    rate.sticky = min(rate.sticky, 0.999)
+    expected = usual * rate.wrong
+    is_sticky = rate.repeats > expected + 3 * np.sqrt(expected) + 2
+    rate.sticky = min(rate.repeats / rate.wrong, 0.999) if is_sticky else 0.0
     kinship = max(rate.sticky - usual, 0.0) / max(1 - usual, 1e-9)
     doubt = 1 + 2 / np.sqrt(min(rate.events / BLOCK, BLOCKS))
     clustering = (rate.scatter + 1) / (rate.chance + 1) * (1 - kinship) / (1 + kinship) / doubt
@@ -76,17 +83,38 @@ def _measure_clusters(rate: Record) -> None:
 
 
 @kernel
+def quick_range(rate: Record, usual: float) -> float:
+    """How far `quick`, the rate over the last few blocks, may stray from `usual` by chance."""
+    return float(4 * np.sqrt(usual * (1 - usual) * (1 + rate.power) / (2 * QUICK_BLOCKS * BLOCK)))
+
+
+@kernel
+def _follow_improvement(rate: Record) -> None:
+    """Forget faster while the rate is clearly lower than usual, or a relapse would be missed."""
+    rate.quick += (rate.block_wrong / BLOCK - rate.quick) / min(rate.events / BLOCK, QUICK_BLOCKS)
+    rate.most = max(rate.most, rate.quick)
+    usual = rate.wrong / rate.count
+    if rate.quick < usual - quick_range(rate, usual) and rate.count > QUICK_BLOCKS * BLOCK:
+        rate.count, rate.wrong, rate.repeats = (
+            0.8 * rate.count,
+            0.8 * rate.wrong,
+            0.8 * rate.repeats,
+        )
+
+
+@kernel
 def _learn(rate: Record, wrong: bool) -> None:
     rate.events += 1
     # Fading from the start soon forgets the mistakes of a model that was still learning.
-    keep = 1 - 1 / min(rate.events + 1, MEMORY)
+    keep = 1 - 1 / min(3 * rate.events, MEMORY)
     rate.count, rate.wrong = keep * rate.count + 1, keep * rate.wrong + wrong
     rate.repeats = keep * rate.repeats + wrong * rate.was_wrong
-    keep = 1 - 1 / min(rate.events + 1, LONG_MEMORY)
+    keep = 1 - 1 / min(3 * rate.events, LONG_MEMORY)
     rate.long_count, rate.long_wrong = keep * rate.long_count + 1, keep * rate.long_wrong + wrong
     rate.was_wrong = wrong
     rate.block_wrong += wrong
     if int(rate.events) % BLOCK == 0:
+        _follow_improvement(rate)
         _measure_clusters(rate)
 
 
@@ -98,26 +126,25 @@ def add(rate: Record, wrong: bool, surprise: float, effect: float, alarm: float)
     """
     recent = (rate.wrong + 0.5) / (rate.count + 1)
     # The smallest test also looks far back, for a rise so slow that the recent rate follows it.
-    lasting = min(recent, max((rate.long_wrong + 0.5) / (rate.long_count + 1), rate.ceiling))
-    unit, total = effect / (1 - recent), 0.0
+    lasting = min(recent, (rate.long_wrong + 0.5) / (rate.long_count + 1))
+    deviation, total = np.sqrt(recent * (1 - recent)), 0.0
     for test in range(TESTS):
         usual = recent if test else lasting
-        share = min(SIZES[test] * unit, LARGEST_SHARE)
+        size = max(EFFECTS[test] * effect, DEVIATIONS[test] * deviation)
+        share = min(size / (1 - recent), LARGEST_SHARE)
         ratio = 1 - share
         if wrong:
-            expected = usual / surprise
+            expected = max(usual, rate.ceiling) / surprise
             ratio += share / (max(expected, rate.sticky) if rate.was_wrong else expected)
         fresh = 1 / (1 + rate.evidence[test])
         rate.run[test] = (1 - fresh) * rate.run[test] + 1
         rate.run_wrong[test] = (1 - fresh) * rate.run_wrong[test] + wrong
         rate.usual[test] += fresh * (usual - rate.usual[test])
         rate.evidence[test] = min((1 + rate.evidence[test]) * ratio, 1e200)
-        total += rate.evidence[test] / TESTS
+        total += WEIGHTS[test] * rate.evidence[test]
     _learn(rate, wrong)
     if total < alarm or np.log(total) < np.log(alarm) * (1 + rate.power):
         return False
     test = strongest(rate)
-    mistakes = rate.run_wrong[test]
-    return bool(
-        mistakes >= FEWEST_MISTAKES and mistakes / rate.run[test] - rate.usual[test] >= effect
-    )
+    rise = rate.run_wrong[test] / rate.run[test] - max(rate.usual[test], rate.ceiling)
+    return bool(rate.run_wrong[test] >= FEWEST_MISTAKES and rise >= effect)

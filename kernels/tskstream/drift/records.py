@@ -5,8 +5,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from tskstream.arrays import Floats
-
 Record: TypeAlias = Any
 Records: TypeAlias = NDArray[Any]
 
@@ -19,6 +17,6 @@ def record_type(*numbers: str, **others: Any) -> np.dtype[Any]:
     return np.dtype(fields, align=True)
 
 
-def flat(records: Records) -> Floats:
+def flat(records: Records) -> NDArray[Any]:
     """The same memory as plain numbers, for saving. `.view(dtype)` turns them back."""
-    return records.view(np.float64)
+    return records.view(np.float64) if records.dtype.names else records

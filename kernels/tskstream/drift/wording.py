@@ -7,7 +7,7 @@ LISTED = 10  # in a finding's lists
 
 
 def percent(share: float) -> str:
-    return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+    return f"{share:.1%}" if 0 < share < 0.0995 or 0.99 < share < 1 else f"{share:.0%}"
 
 
 def numbers(before: float, after: float) -> tuple[str, str]:
