@@ -1,4 +1,7 @@
-"""The arrays that the kernels work on. n counts the columns read, plus a leading constant 1."""
+"""The arrays that the kernels work on.
+
+An event's n regressors are a constant 1, the columns read, and zeros up to a multiple of 8.
+"""
 
 from typing import NamedTuple
 
@@ -7,6 +10,7 @@ from tskstream.arrays import Floats, Ints
 # Each rule has three parts, along axis 1: itself and its two sub-rules.
 PRINCIPAL, SLOW, FAST = range(3)
 PARTS = 3
+WORK_ROWS = 4
 
 # These three are in scaled units, in which a column spans about 1.
 FIRST_VARIANCE = 0.01
@@ -38,9 +42,9 @@ class Rules(NamedTuple):
     usage: Floats  # (rules) fading share of all events that it has won
     masses: Floats  # (rules × parts) events behind each premise
     centres: Floats  # (rules × parts × n) μ
-    precisions: Floats  # (rules × parts × n × n) A⁻¹
+    precisions: Floats  # (rules × parts × tiled n × n) A⁻¹
     conclusions: Floats  # (rules × parts × classes × n) Π
-    correlations: Floats  # (rules × parts × n × n) C
+    correlations: Floats  # (rules × parts × tiled n × n) C
     windows: Floats  # (rules × parts × HISTORY) the weight with which C holds each recent event
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from tskstream.arrays import Floats, Ints
 from tskstream.jit import kernel
 from tskstream.models.parafis.conclusions import learn_and_forget
+from tskstream.models.parafis.lanes import inlined
 from tskstream.models.parafis.layout import (
     FAST,
     LEAD,
@@ -12,6 +13,7 @@ from tskstream.models.parafis.layout import (
     PRINCIPAL,
     SHARPNESS,
     SLOW,
+    WORK_ROWS,
     Recent,
     Rules,
     Settings,
@@ -29,7 +31,7 @@ HEAVIEST = 1000.0
 USAGE_RATE = 1e-3
 
 
-@kernel
+@inlined
 def _winner(classes: Ints, firing: Floats, label: int) -> int:
     """The rule of this class that fires most, active or not. -1 if the class has none."""
     winner = -1
@@ -39,22 +41,28 @@ def _winner(classes: Ints, firing: Floats, label: int) -> int:
     return winner
 
 
-@kernel
+@inlined
 def _weigh(
-    precisions: Floats, centres: Floats, z: Floats, firing: Floats, total: float, shares: Floats
+    precisions: Floats,
+    centres: Floats,
+    z: Floats,
+    firing: Floats,
+    total: float,
+    shares: Floats,
+    work: Floats,
 ) -> None:
     """Fill in β̄ (rules × parts). A sub-rule's is that of the system in which its rule has split."""
     for r in range(len(firing)):
         shares[r, PRINCIPAL] = shares[r, SLOW] = shares[r, FAST] = 0.0
         if firing[r] > 0:
-            slow = membership(precisions[r, SLOW], centres[r, SLOW], z)
-            fast = membership(precisions[r, FAST], centres[r, FAST], z)
+            slow = membership(precisions[r, SLOW], centres[r, SLOW], z, work)
+            fast = membership(precisions[r, FAST], centres[r, FAST], z, work)
             anticipated = (total - firing[r]) + slow + fast
             shares[r, PRINCIPAL] = firing[r] / total
             shares[r, SLOW], shares[r, FAST] = slow / anticipated, fast / anticipated
 
 
-@kernel
+@inlined
 def _adapt_winner(
     rules: Rules, settings: Settings, winner: int, z: Floats, weight: float, work: Floats
 ) -> bool:
@@ -72,7 +80,7 @@ def _adapt_winner(
         rules.usage[r] += USAGE_RATE * ((r == winner) - rules.usage[r])
     if rules.wins[winner] <= settings.min_events:
         return False
-    return separability(precisions, centres) > settings.separation
+    return separability(precisions, centres, work) > settings.separation
 
 
 @kernel
@@ -97,12 +105,12 @@ def learn_rows(
     precisions, centres, conclusions = rules.precisions, rules.centres, rules.conclusions
     correlations, windows = rules.correlations, rules.windows
     count, _, classes, n = conclusions.shape
-    z, work = np.empty(n), np.empty((2, n))
+    z, work = np.zeros(n), np.empty((WORK_ROWS, n))
     firing, shares = np.empty(count), np.empty((count, PARTS))
     outputs, means = np.empty((PARTS, count, classes)), np.empty((PARTS, classes))
     for i in range(start, len(X)):
         scale(frame, X[i], z)
-        total = fire(precisions, centres, z, settings.active_rules, firing)
+        total = fire(precisions, centres, z, settings.active_rules, firing, work)
         blend(conclusions, PRINCIPAL, z, firing, total, outputs[PRINCIPAL], means[PRINCIPAL])
         softmax(means[PRINCIPAL], gauges[SHARPNESS], scores[i, 0])
         if weights[i] == 0:
@@ -120,7 +128,7 @@ def learn_rows(
             recent.scaled[slot, j] = z[j]
         old = recent.scaled[old_slot]
 
-        _weigh(precisions, centres, z, firing, total, shares)
+        _weigh(precisions, centres, z, firing, total, shares, work)
         for part in range(SLOW, PARTS):
             blend(conclusions, part, z, firing, total, outputs[part], means[part])
         for r in range(count):

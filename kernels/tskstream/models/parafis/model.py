@@ -4,7 +4,7 @@ import numpy as np
 
 from tskstream.arrays import Bools, Floats, Ints, State, padded
 from tskstream.models.base import Explanation, Learnt, Model, RuleBase, Split
-from tskstream.models.parafis import learning, scaling, scoring, structure
+from tskstream.models.parafis import learning, scaling, scoring, structure, upkeep
 from tskstream.models.parafis.layout import (
     LEAD,
     PARTS,
@@ -17,6 +17,7 @@ from tskstream.models.parafis.layout import (
 )
 from tskstream.models.parafis.options import HISTORY, WARM_UP, ParaFisOptions
 from tskstream.models.parafis.reading import Reader
+from tskstream.models.parafis.symmetric import whole_lanes
 
 FIRST_SHARPNESS = 4.0
 REBUILD_EVERY = 16 * HISTORY
@@ -43,8 +44,8 @@ class ParaFis(Model):
         self._renews = options.strategy in ("global", "principal")
         self._indicators: Bools = np.zeros(0, bool)
         self._frame = np.zeros((2, 0))
-        self._rules = structure.blank(0, 1, 0)
-        self._recent = Recent(np.zeros((HISTORY, 0)), np.zeros((HISTORY, 1)))
+        self._rules = structure.blank(0, 0, 0)
+        self._recent = Recent(np.zeros((HISTORY, 0)), np.zeros((HISTORY, 0)))
         self._gauges = np.array([FIRST_SHARPNESS, 0.0])
         self._held: list[tuple[int, float]] = []  # labels and weights, during the warm-up
         self._seen = 0
@@ -60,7 +61,7 @@ class ParaFis(Model):
         self._indicators = indicators.astype(bool)
         self._frame = padded(self._frame, (2, read))
         self._frame[scaling.GAIN, known:] = indicators[known:read]
-        n = read + 1
+        n = whole_lanes(1 + read)
         self._recent = Recent(
             padded(self._recent.raw, (HISTORY, read), np.nan),
             padded(self._recent.scaled, (HISTORY, n)),
@@ -126,22 +127,22 @@ class ParaFis(Model):
             if self._seen == review_at:
                 self._review_scales()
                 if self._seen % REBUILD_EVERY == 0:
-                    structure.rebuild_correlations(
+                    upkeep.rebuild_correlations(
                         self._rules, self._recent.scaled, self._settings.first_forgetful
                     )
         return tuple(splits)
 
     def _start_class(self, x: Floats, y: Ints, weight: Floats, score: Floats) -> None:
         """Centre a rule on a class's first event and learn it, keeping the score from before."""
-        self._rules = structure.with_blank_rule(self._rules)
+        self._rules = structure.copied(self._rules, more_rules=1)
         self._rules.ids[-1], self._rules.classes[-1] = self._new_id(), y[0]
-        self._rules.centres[-1] = scaling.scale_rows(self._frame, x)
+        self._rules.centres[-1] = scaling.scale_rows(self._frame, x, self._rules.centres.shape[2])
         self._learn_from(0, x, y, weight, np.empty_like(score))
 
     def _split(self, row: int, rule: int) -> Split:
         place = len(self._rules.ids)
         if place < len(set(self._rules.classes)) + self.options.extra_rules:
-            self._rules = structure.with_blank_rule(self._rules)
+            self._rules = structure.copied(self._rules, more_rules=1)
         else:
             place = structure.least_used(self._rules, rule)
         structure.split(self._rules, rule, place)
@@ -157,7 +158,7 @@ class ParaFis(Model):
         factors = scaling.review(self._frame, raw, self._indicators[: raw.shape[1]])
         if factors is not None:
             factors = padded(np.r_[1.0, factors], scaled.shape[1:], 1)
-            structure.rescale(self._rules, factors)
+            upkeep.rescale(self._rules, factors)
             scaled *= factors
 
     def _resolved_options(self) -> Settings:
@@ -200,7 +201,8 @@ class ParaFis(Model):
 
     def load(self, state: State) -> None:
         self._indicators, self._frame = state["indicators"], state["frame"]
-        self._rules, self._recent = Rules(**state["rules"]), Recent(**state["recent"])
+        self._rules = structure.copied(Rules(**state["rules"]))
+        self._recent = Recent(**state["recent"])
         self._gauges, self._held = state["gauges"], list(state["held"])
         self._seen, self._next_id = state["seen"], state["next_id"]
         self._settings = self._resolved_options()

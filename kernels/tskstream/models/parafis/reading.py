@@ -8,6 +8,8 @@ from tskstream.models.parafis import scoring
 from tskstream.models.parafis.layout import PRINCIPAL, Rules
 from tskstream.models.parafis.scaling import GAIN, ORIGIN, scale_rows
 
+_ROUNDING = 1e-12
+
 
 def _ratio(above: Floats, below: Floats) -> Floats:
     """0 where `below` is."""
@@ -22,8 +24,11 @@ class Reader:
     ) -> None:
         self._rules, self._frame, self._active, self._columns = rules, frame, active, columns
         self._read = slice(1, 1 + frame.shape[1])
-        self._recent = scale_rows(frame, history)
-        self._mean, self._spread = self._recent.mean(0), self._recent.std(0)
+        self._recent = self._scaled(history)
+        average = np.full(len(history), 1 / len(history))
+        self._mean = average @ self._recent
+        self._spread = np.sqrt(average @ (self._recent - self._mean) ** 2)
+        self._spread[self._spread < _ROUNDING] = 0
 
     def rule_base(self, sharpness: float) -> RuleBase:
         rules = self._rules
@@ -62,7 +67,7 @@ class Reader:
 
     def explanation(self, X: Floats, classes: Ints) -> Explanation:
         """The base is the average recent event's score, and the parts lead on to the row's."""
-        Z, conclusions = scale_rows(self._frame, X), self._rules.conclusions[:, PRINCIPAL]
+        Z, conclusions = self._scaled(X), self._rules.conclusions[:, PRINCIPAL]
         shares = self._shares(Z)
         base = (self._shares(self._mean[None])[0] @ (conclusions @ self._mean))[classes]
         outputs, slopes = np.empty_like(shares), np.empty_like(Z)
@@ -79,6 +84,9 @@ class Reader:
         by_column += rest[:, None] * _ratio(squares, squares.sum(1, keepdims=True))
         by_rule = shares * (outputs - base[:, None])
         return Explanation(score, base, by_rule, self._widened(by_column, 0))
+
+    def _scaled(self, X: Floats) -> Floats:
+        return scale_rows(self._frame, X, self._rules.centres.shape[2])
 
     def _shares(self, Z: Floats) -> Floats:
         return scoring.shares_of_rows(self._rules.precisions, self._rules.centres, self._active, Z)

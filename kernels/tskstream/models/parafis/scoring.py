@@ -4,20 +4,23 @@ import numpy as np
 
 from tskstream.arrays import Floats
 from tskstream.jit import kernel
-from tskstream.models.parafis.conclusions import conclude
-from tskstream.models.parafis.layout import PRINCIPAL
+from tskstream.models.parafis.lanes import inlined
+from tskstream.models.parafis.layout import PRINCIPAL, WORK_ROWS
 from tskstream.models.parafis.premises import membership
 from tskstream.models.parafis.scaling import scale
+from tskstream.models.parafis.symmetric import dot
 
 SHARPNESS_RATE = 0.05
 SHARPNESS_RANGE = (0.1, 50.0)
 
 
-@kernel
-def fire(precisions: Floats, centres: Floats, z: Floats, active: int, firing: Floats) -> float:
+@inlined
+def fire(
+    precisions: Floats, centres: Floats, z: Floats, active: int, firing: Floats, work: Floats
+) -> float:
     """Fill in the memberships, negating all but the `active` highest. Returns the sum of those."""
     for r in range(len(firing)):
-        firing[r] = -membership(precisions[r, PRINCIPAL], centres[r, PRINCIPAL], z)
+        firing[r] = -membership(precisions[r, PRINCIPAL], centres[r, PRINCIPAL], z, work)
     total = 0.0
     for _ in range(min(active, len(firing))):
         best = 0
@@ -29,7 +32,7 @@ def fire(precisions: Floats, centres: Floats, z: Floats, active: int, firing: Fl
     return total
 
 
-@kernel
+@inlined
 def blend(
     conclusions: Floats,
     part: int,
@@ -44,13 +47,13 @@ def blend(
         mean[c] = 0.0
     for r in range(len(firing)):
         if firing[r] > 0:
-            conclude(conclusions[r, part], z, outputs[r])
             share = firing[r] / total
             for c in range(len(mean)):
+                outputs[r, c] = dot(conclusions[r, part, c], z)
                 mean[c] += share * outputs[r, c]
 
 
-@kernel
+@inlined
 def likeliest(scores: Floats) -> int:
     best = 0
     for c in range(len(scores)):
@@ -59,7 +62,7 @@ def likeliest(scores: Floats) -> int:
     return best
 
 
-@kernel
+@inlined
 def softmax(scores: Floats, sharpness: float, probabilities: Floats) -> None:
     highest, total = scores[likeliest(scores)], 0.0
     for c in range(len(scores)):
@@ -69,7 +72,7 @@ def softmax(scores: Floats, sharpness: float, probabilities: Floats) -> None:
         probabilities[c] /= total
 
 
-@kernel
+@inlined
 def sharpened(sharpness: float, scores: Floats, probabilities: Floats, label: int) -> float:
     """One bounded gradient step on the log loss."""
     slope = scores[label]
@@ -90,11 +93,12 @@ def score_rows(
     X: Floats,
 ) -> Floats:
     count, _, classes, n = conclusions.shape
-    z, firing, mean = np.empty(n), np.empty(count), np.empty(classes)
+    z, work = np.zeros(n), np.empty((WORK_ROWS, n))
+    firing, mean = np.empty(count), np.empty(classes)
     outputs, scores = np.empty((count, classes)), np.empty((len(X), 1, classes))
     for i in range(len(X)):
         scale(frame, X[i], z)
-        total = fire(precisions, centres, z, active, firing)
+        total = fire(precisions, centres, z, active, firing, work)
         blend(conclusions, PRINCIPAL, z, firing, total, outputs, mean)
         softmax(mean, sharpness, scores[i, 0])
     return scores
@@ -103,9 +107,9 @@ def score_rows(
 @kernel
 def shares_of_rows(precisions: Floats, centres: Floats, active: int, Z: Floats) -> Floats:
     """The normalised memberships β̄ (rows × rules) of scaled rows."""
-    shares = np.empty((len(Z), len(centres)))
+    shares, work = np.empty((len(Z), len(centres))), np.empty((WORK_ROWS, Z.shape[1]))
     for i in range(len(Z)):
-        total = fire(precisions, centres, Z[i], active, shares[i])
+        total = fire(precisions, centres, Z[i], active, shares[i], work)
         for r in range(len(centres)):
             shares[i, r] = max(shares[i, r], 0.0) / total
     return shares

@@ -1,4 +1,4 @@
-"""Changes to the rule base as a whole: new rules, splits, retirement, and new units or sizes."""
+"""Changes to the rule base as a whole: new sizes, new rules, splits and retirement."""
 
 import numpy as np
 
@@ -6,7 +6,6 @@ from tskstream.arrays import Floats
 from tskstream.models.parafis.layout import (
     FAST,
     FIRST_VARIANCE,
-    LEAST_VARIANCE,
     OMEGA,
     PARTS,
     PRINCIPAL,
@@ -14,6 +13,20 @@ from tskstream.models.parafis.layout import (
     Rules,
 )
 from tskstream.models.parafis.options import HISTORY
+from tskstream.models.parafis.symmetric import tiled
+
+_CACHE_LINE = 64
+
+
+def _identities(count: int, n: int, multiple: float) -> Floats:
+    """A tiled matrix for each part of each rule, on cache lines, where loads are fastest."""
+    one = tiled(multiple * np.eye(n))
+    size = count * PARTS * len(one)
+    memory = np.empty(size + _CACHE_LINE // 8)
+    start = -memory.ctypes.data % _CACHE_LINE // 8
+    matrices = memory[start : start + size].reshape(count, PARTS, len(one))
+    matrices[:] = one
+    return matrices
 
 
 def blank(count: int, n: int, classes: int) -> Rules:
@@ -25,9 +38,9 @@ def blank(count: int, n: int, classes: int) -> Rules:
         usage=np.zeros(count),
         masses=np.ones((count, PARTS)),
         centres=np.zeros((count, PARTS, n)),
-        precisions=np.tile(np.eye(n) / FIRST_VARIANCE, (count, PARTS, 1, 1)),
+        precisions=_identities(count, n, 1 / FIRST_VARIANCE),
         conclusions=np.zeros((count, PARTS, classes, n)),
-        correlations=np.tile(OMEGA * np.eye(n), (count, PARTS, 1, 1)),
+        correlations=_identities(count, n, OMEGA),
         windows=np.zeros((count, PARTS, HISTORY)),
     )
 
@@ -40,9 +53,9 @@ def enlarged(rules: Rules, count: int, n: int, classes: int) -> Rules:
     return larger
 
 
-def with_blank_rule(rules: Rules) -> Rules:
+def copied(rules: Rules, more_rules: int = 0) -> Rules:
     count, _, classes, n = rules.conclusions.shape
-    return enlarged(rules, count + 1, n, classes)
+    return enlarged(rules, count + more_rules, n, classes)
 
 
 def least_used(rules: Rules, splitting: int) -> int:
@@ -60,43 +73,10 @@ def renew_conclusions(rules: Rules) -> None:
 
 def split(rules: Rules, rule: int, place: int) -> None:
     """Make `rule` its slow sub-rule and `place` its fast one, each with copies as sub-rules."""
-    for array in (
-        rules.masses,
-        rules.centres,
-        rules.precisions,
-        rules.conclusions,
-        rules.correlations,
-        rules.windows,
-    ):
+    premises = rules.masses, rules.centres, rules.precisions
+    for array in *premises, rules.conclusions, rules.correlations, rules.windows:
         slow, fast = array[rule, SLOW].copy(), array[rule, FAST].copy()
         array[rule], array[place] = slow, fast
     rules.classes[place] = rules.classes[rule]
     rules.usage[[rule, place]] = rules.usage[rule] / 2
     rules.wins[[rule, place]] = 0
-
-
-def _inverse(matrices: Floats) -> Floats:
-    inverse = np.linalg.inv(matrices)
-    symmetric: Floats = (inverse + inverse.swapaxes(-1, -2)) / 2
-    return symmetric
-
-
-def rescale(rules: Rules, factors: Floats) -> None:
-    """Restate the rules as if each of the n regressors had always been multiplied by its factor (0 to 1)."""
-    rules.centres[:] *= factors
-    floor = np.where(factors == 0, FIRST_VARIANCE, LEAST_VARIANCE * (1 - factors**2))
-    covariances = _inverse(rules.precisions) * np.outer(factors, factors) + np.diag(floor)
-    rules.precisions[:] = _inverse(covariances)
-
-    information = _inverse(rules.correlations)
-    moments = rules.conclusions @ information * factors
-    ridge = np.diag(1 - factors**2) / OMEGA
-    rules.correlations[:] = _inverse(information * np.outer(factors, factors) + ridge)
-    rules.conclusions[:] = moments @ rules.correlations
-
-
-def rebuild_correlations(rules: Rules, Z: Floats, first_part: int) -> None:
-    """Compute each C that forgets from its window, which clears the rounding errors of removals."""
-    for windows, correlations in zip(rules.windows, rules.correlations, strict=True):
-        information = (Z.T * windows[first_part:, None]) @ Z + np.eye(Z.shape[1]) / OMEGA
-        correlations[first_part:] = _inverse(information)
