@@ -111,7 +111,8 @@ class Classifier:
                 full = len(self.classes) >= self.encoder.options.max_classes
                 refused = unseen if full else unseen[:1]
                 outcome.faults |= dict.fromkeys(rows[refused].tolist(), fault)
-                rows, X, learn = (np.delete(array, refused, 0) for array in (rows, X, learn))
+                kept = np.delete(np.arange(len(rows)), refused)
+                rows, X, learn = rows[kept], X[kept], learn[kept]
                 continue
             if cut:
                 outcome.runs.append(self._learn_run(events, rows[:cut], X[:cut], y[:cut]))
@@ -143,7 +144,9 @@ class Classifier:
         if not self.classes:
             return self._scored(rows, X)
         learnt = y >= 0
-        weights = learnt * (1.0 if events.weights is None else events.weights[rows])
+        weights = learnt.astype(np.float64)
+        if events.weights is not None:
+            weights *= events.weights[rows]
         served = None if events.served is None else served_scores(events, rows, len(self.classes))
         scores, splits = self.model.learn(X, np.maximum(y, 0), weights, served)
         if events.ids is not None and self.model.retraction_window:
@@ -179,6 +182,10 @@ class Classifier:
             "ledger": self._ledger.state(),
             "model": self.model.state() if self.classes else None,
         }
+
+    def serving_state(self) -> State:
+        """Without the record of learnt events, which scoring does not need."""
+        return self.state() | {"ledger": Ledger(0).state()}
 
     @classmethod
     def from_state(cls, state: State) -> Self:

@@ -1,7 +1,7 @@
 """A batch of events as arrays: what classifiers take, and what the changelog holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -74,14 +74,6 @@ class Events:
         arrays = {name: array[chosen] for name, array in self._arrays().items()}
         return type(self)(self.rows.take(chosen), self.labels, keys=self.keys, **arrays)
 
-    def without(self, rows: Sequence[int]) -> tuple[Self, Ints]:
-        """The other events, and where each one stood."""
-        kept = np.delete(np.arange(len(self)), rows) if rows else np.arange(len(self))
-        if not rows:
-            return self, kept
-        events = self.take(kept)
-        return replace(events, rows=events.rows.compact()), kept
-
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """Join batches that have the same fields."""
@@ -106,4 +98,5 @@ class Events:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(**state | {"rows": Rows.from_state(state["rows"])})
+        fields: dict[str, Any] = state | {"rows": Rows.from_state(state["rows"])}
+        return cls(**fields)

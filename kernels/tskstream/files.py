@@ -13,8 +13,12 @@ FORMAT_VERSION = 1
 _BLANK = "crc32:00000000"
 
 
-class UnreadableFile(ValueError):
+class UnreadableFile(Exception):
     """Says what is wrong with a file. The caller adds which one."""
+
+
+class NewerFile(UnreadableFile):
+    """Written by a later release."""
 
 
 def _checksum(sealed: bytes | bytearray, at: int) -> bytes:
@@ -43,7 +47,7 @@ def unseal(sealed: bytes) -> State:
     except (ValueError, KeyError, TypeError) as error:
         raise UnreadableFile("it is truncated, or not a tskstream file") from error
     if version > FORMAT_VERSION:
-        raise UnreadableFile(
+        raise NewerFile(
             f"it has format {version}, and this release reads up to {FORMAT_VERSION}: "
             "upgrade tskstream"
         )
@@ -70,7 +74,7 @@ def models_in(state: State) -> dict[str, Classifier]:
     try:
         return {key: Classifier.from_state(model) for key, model in state["models"]}
     except ValueError as error:
-        raise UnreadableFile(str(error)) from error
+        raise NewerFile(str(error)) from error
 
 
 def save(classifiers: dict[str, Classifier], path: Path) -> None:

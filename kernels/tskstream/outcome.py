@@ -1,6 +1,8 @@
 """What a classifier gives back for a batch."""
 
 from dataclasses import dataclass, field
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -26,12 +28,15 @@ class Scored:
     y: Ints  # the class that was learnt, or NO_CLASS
     splits: tuple[Split, ...] = ()
     new_class: Label | None = None  # set on a run of one event, whose class is not in `classes`
+    explanations: list[Any] | None = None
 
     def take(self, chosen: Bools) -> "Scored":
         """Some of the events' scores, without what learning them changed."""
         X, scores, versions = self.X[chosen], self.scores[chosen], self.versions[chosen]
         rows, y = self.rows[chosen], self.y[chosen]
-        return Scored(rows, X, self.columns, self.classes, scores, versions, y)
+        run = Scored(rows, X, self.columns, self.classes, scores, versions, y)
+        run.explanations = self.explanations and list(compress(self.explanations, chosen))
+        return run
 
 
 @dataclass(slots=True)

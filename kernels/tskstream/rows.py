@@ -61,7 +61,7 @@ class Rows:
         rows, width = X.shape
         shared = _shared_names(positions(width) if names is None else tuple(names))
         starts, name = _grid(rows, width)
-        number = np.require(X, np.float64, "CW").ravel()
+        number = np.require(X, np.float64, ("C", "W")).ravel()
         is_array = np.full(rows, names is None)
         return cls(shared, NO_TEXTS, starts, name, number, _NO_ENTRIES, is_array)
 
@@ -158,7 +158,7 @@ class Rows:
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         parts = [part.compact() for part in parts]
         names, name = merge_coded([(part.names.strings, part.name) for part in parts])
-        texts, text = [], _NO_ENTRIES
+        texts, text = list[str](), _NO_ENTRIES
         if any(len(part.text) for part in parts):
             codes = [p.text if len(p.text) else np.full_like(p.name, NOT_TEXT) for p in parts]
             strings = [part.texts.strings for part in parts]
@@ -182,8 +182,9 @@ class Rows:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        names, texts = Texts(state["names"]), Texts(state["texts"])
-        return cls(**state | {"names": names, "texts": texts, "name": np.int32(state["name"])})
+        names, texts, name = Texts(state["names"]), Texts(state["texts"]), state["name"]
+        values = state["number"], state["text"], state["is_array"]
+        return cls(names, texts, state["starts"], name.astype(np.int32), *values)
 
 
 def merge_coded(parts: Sequence[tuple[Sequence[Any], Ints32]]) -> tuple[list[Any], Ints32]:

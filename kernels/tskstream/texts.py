@@ -19,7 +19,7 @@ _BASIS, _PRIME = -3750763034362895579, 1099511628211
 
 
 @kernel
-def _hash_each(code_points: NDArray[np.uint32], lengths: Ints) -> Ints:
+def hash_each(code_points: NDArray[np.unsignedinteger], lengths: Ints) -> Ints:
     hashes, at = np.empty(len(lengths), np.int64), 0
     for i, length in enumerate(lengths):
         value = _BASIS
@@ -47,7 +47,7 @@ def hash_number(number: float) -> int:
 
 def hash_strings(strings: Sequence[str]) -> Ints:
     code_points = np.frombuffer("".join(strings).encode("utf-32-le", "surrogatepass"), np.uint32)
-    return _hash_each(code_points, np.fromiter(map(len, strings), np.int64, len(strings)))
+    return hash_each(code_points, np.fromiter(map(len, strings), np.int64, len(strings)))
 
 
 def factorise(values: Sequence[Any]) -> tuple[list[Any], Ints32]:

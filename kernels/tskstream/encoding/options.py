@@ -1,7 +1,10 @@
 """Which features are read, as what, and how many."""
 
+from typing import Annotated, Any
+
 import numpy as np
-from pydantic import Field
+import orjson
+from pydantic import BeforeValidator, Field
 
 from tskstream.faults import Fault, Faults, quoted
 from tskstream.models.base import Options
@@ -10,12 +13,24 @@ from tskstream.rows import NOT_TEXT, Rows
 LONGEST_NAME = 256  # characters, of a feature, category or class
 
 
+def _split_names(value: Any) -> Any:
+    """A variable or a flag gives a list as `a,b`, or as JSON where names hold commas."""
+    if not isinstance(value, str):
+        return value
+    if value.startswith("["):
+        return orjson.loads(value)
+    return [name.strip() for name in value.split(",") if name.strip()]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split_names)]
+
+
 class FeatureOptions(Options):
-    listed: tuple[str, ...] = Field((), description="Read only these features. Empty reads all.")
-    ignored: tuple[str, ...] = Field((), description="Drop these before anything is stored.")
-    required: tuple[str, ...] = Field((), description="Refuse an event without these features.")
-    categorical: tuple[str, ...] = Field((), description="Read these as categories, even numbers.")
-    numeric: tuple[str, ...] = Field((), description="Read these as numbers, even strings.")
+    listed: Names = Field((), description="Read only these features. Empty reads all.")
+    ignored: Names = Field((), description="Drop these before anything is stored.")
+    required: Names = Field((), description="Refuse an event without these features.")
+    categorical: Names = Field((), description="Read these as categories, even numbers.")
+    numeric: Names = Field((), description="Read these as numbers, even strings.")
     max_features: int = Field(1024, ge=1, description="Features in one event, and in one model.")
     max_categories: int = Field(32, ge=1, description="Categories of a feature that get a column.")
     max_classes: int = Field(128, ge=2, description="Classes in one model.")

@@ -7,7 +7,7 @@ from tskstream.models.base import Model
 
 _CLASS_NAMES = {"anticipating": "Anticipating", "dia-tsk": "DiaTsk", "parafis": "ParaFis"}
 KINDS = tuple(_CLASS_NAMES)
-DEFAULT_KIND = "dia-tsk"
+DEFAULT_KIND = "anticipating"
 
 
 def model_type(kind: str) -> type[Model]:

@@ -101,7 +101,7 @@ class DiaTsk(Model):
 
     def _in_own_units(self, Z: Floats) -> Floats:
         low, inverse = self.scaling[kernels.LOW], self.scaling[kernels.INVERSE_RANGE]
-        return low + np.divide(Z, inverse, out=np.zeros_like(Z), where=inverse > 0)
+        return np.asarray(low + np.divide(Z, inverse, out=np.zeros_like(Z), where=inverse > 0))
 
     def rules(self) -> RuleBase:
         """A rule's conclusion is given as the class shares among the events that it won.

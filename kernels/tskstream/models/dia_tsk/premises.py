@@ -36,4 +36,4 @@ def draw_centres(rules: int, columns: int, seed: int) -> Floats:
 
 def log_gaussians(centres: Floats, width: float) -> Floats:
     """The kernels' `premises`."""
-    return np.ascontiguousarray(np.vstack((centres.T, -(centres**2).sum(1) / 2))) / width**2
+    return np.ascontiguousarray(np.vstack((centres.T, -(centres**2).sum(1) / 2)) / width**2)

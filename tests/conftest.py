@@ -1,0 +1,48 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import settings
+
+from tests.deployment import Deployment
+from tests.services.kafka import broker
+from tests.services.programs import Unavailable
+from tests.services.s3 import LocalS3
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A missing server or program is a skip that says why. In CI, any skip is a failure."""
+    if call.excinfo and call.excinfo.errisinstance(Unavailable):
+        try:
+            pytest.skip(str(call.excinfo.value))
+        except pytest.skip.Exception:
+            call.excinfo = pytest.ExceptionInfo.from_current()
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    with broker(tmp_path_factory.mktemp("kafka")) as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with LocalS3(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture
+def deploy(kafka, tmp_path):
+    """Makes deployments on the shared broker, and kills their workers afterwards."""
+    with ExitStack() as deployments:
+        yield lambda *args, **kwargs: deployments.enter_context(
+            Deployment(kafka, tmp_path, *args, **kwargs)
+        )

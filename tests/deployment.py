@@ -1,0 +1,163 @@
+"""A deployment on a real broker, driven as a user would: by topics, signals and the command."""
+
+import os
+import secrets
+import signal
+import subprocess
+import sys
+import urllib.request
+
+import orjson
+from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from tests.services.programs import free_port, wait_until
+from tests.streams import as_bytes
+
+COMMAND = (sys.executable, "-m", "tskstream_worker")
+
+
+class WorkerProcess:
+    def __init__(self, command, env, log_path, port):
+        self.log_path, self.port = log_path, port
+        with log_path.open("wb") as log:
+            self.process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+
+    @property
+    def running(self):
+        return self.process.poll() is None
+
+    def logs(self, event=None):
+        lines = [orjson.loads(line) for line in self.log_path.read_text().split("\n")[:-1]]
+        return [line for line in lines if event in (None, line["event"])]
+
+    def get(self, path):
+        try:
+            with urllib.request.urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=5) as reply:
+                return reply.read().decode()
+        except OSError:
+            return None
+
+    def metric(self, series):
+        lines = (line.rpartition(" ") for line in (self.get("/metrics") or "").splitlines())
+        return sum(float(value) for name, _, value in lines if name == f"tskstream_{series}")
+
+    def wait(self, condition, what, seconds=120):
+        def checked():
+            assert self.running, self.log_path.read_text()
+            return condition()
+
+        return wait_until(checked, f"{what}; see {self.log_path}", seconds)
+
+    def wait_ready(self):
+        self.wait(lambda: self.get("/readyz"), "readiness", 300)
+        return self
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        assert self.process.wait(60) == 0, self.log_path.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def failure(self):
+        """The one line that it ends with."""
+        assert self.process.wait(120) == 1, self.log_path.read_text()
+        return self.logs()[-1]["event"]
+
+
+class Deployment:
+    def __init__(self, kafka, folder, settings=None, partitions=None, env=None):
+        self.name, self.kafka, self.folder = f"t{secrets.token_hex(4)}", kafka, folder
+        self.store_folder = folder / "store" / self.name
+        self.settings = {
+            "name": self.name,
+            "bootstrap_servers": kafka,
+            "checkpoint_url": (folder / "store").as_uri(),
+            "http_host": "127.0.0.1",
+            **(settings or {}),
+        }
+        self.env = os.environ | (env or {})
+        self.client = {"bootstrap.servers": kafka, "log_level": 0}
+        self.admin = AdminClient(self.client)
+        self.workers, self._readers = [], {}
+        self.producer = Producer(
+            self.client | {"partitioner": "murmur2_random", "enable.idempotence": True}
+        )
+        for topic, count in ({"events": 1, "labelled": 1} | (partitions or {})).items():
+            self.create_topic(topic, count)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for worker in self.workers:
+            worker.kill()
+        for consumer, _ in self._readers.values():
+            consumer.close()
+
+    def topic(self, suffix):
+        return f"{self.name}.{suffix}"
+
+    def partitions(self, suffix):
+        topic = self.admin.list_topics(timeout=30).topics.get(self.topic(suffix))
+        return len(topic.partitions) if topic else 0
+
+    def create_topic(self, suffix, count, **config):
+        (done,) = self.admin.create_topics([NewTopic(self.topic(suffix), count, **config)]).values()
+        done.result()
+        wait_until(lambda: self.partitions(suffix), "the topic")
+
+    def send(self, suffix, messages, keys=None, times=None, partition=-1):
+        for n, message in enumerate(messages):
+            key, time = keys[n] if keys else None, times[n] if times else 0
+            self.producer.produce(
+                self.topic(suffix), as_bytes(message), key, partition, timestamp=time
+            )
+            if n % 50_000 == 49_999:
+                self.producer.flush(120)
+        assert self.producer.flush(120) == 0
+
+    def flags(self, settings=None):
+        return [f"--set={key}={value}" for key, value in (self.settings | (settings or {})).items()]
+
+    def start(self, settings=None, command=COMMAND, env=None):
+        port, number = free_port(), len(self.workers)
+        own = {"instance_id": f"w{number}", "http_port": port, **(settings or {})}
+        log_path = self.folder / f"{self.name}-worker-{number}.log"
+        command = [*command, "run", *self.flags(own)]
+        self.workers.append(WorkerProcess(command, self.env | (env or {}), log_path, port))
+        return self.workers[-1]
+
+    def command(self, *arguments, settings=None):
+        command = [*COMMAND, *map(str, arguments), *self.flags(settings)]
+        return subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=300)
+
+    def records(self, suffix):
+        """All that a `read_committed` consumer has been able to read so far."""
+        if suffix not in self._readers:
+            if not (count := self.partitions(suffix)):
+                return []
+            quick = {"fetch.wait.max.ms": 50, "fetch.queue.backoff.ms": 10}
+            consumer = Consumer(self.client | quick | {"group.id": "reader"})
+            consumer.assign([TopicPartition(self.topic(suffix), p, 0) for p in range(count)])
+            self._readers[suffix] = consumer, []
+        consumer, records = self._readers[suffix]
+        while batch := [m for m in consumer.consume(100_000, 0.1) if not m.error()]:
+            records += batch
+            if len(batch) < 5000:
+                break
+        return records
+
+    def read(self, suffix, at_least=0, seconds=120):
+        """The messages, once there are enough. Fails at once if every worker has failed."""
+
+        def enough():
+            if len(self.records(suffix)) >= at_least:
+                return True
+            codes = [worker.process.poll() for worker in self.workers]
+            assert not codes or None in codes or codes[-1] <= 0, self.workers[-1].logs()[-1]
+
+        wait_until(enough, f"{at_least} messages on {suffix}; see {self.folder}", seconds)
+        return [orjson.loads(record.value()) for record in self.records(suffix)]

@@ -1,0 +1,97 @@
+"""A real Apache Kafka broker."""
+
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
+
+from tests.services.programs import CACHE, Server, Unavailable, free_port, install, installing
+
+ONE_QUICK_BROKER = {
+    "offsets.topic.replication.factor": 1,
+    "offsets.topic.num.partitions": 2,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "transaction.state.log.num.partitions": 2,
+    "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1000,
+    "auto.create.topics.enable": "false",
+}
+
+
+def _classpath():
+    if not (shutil.which("java") and shutil.which("mvn")):
+        raise Unavailable("needs TEST_KAFKA=host:port, a Docker engine, or Java 17 and Maven")
+    with installing("kafka-4.4.0") as folder:
+        if folder:
+            goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+            pom = Path(__file__).with_name("pom.xml")
+            install(["mvn", "-q", "-B", "-f", pom, goal, f"-DoutputDirectory={folder}"])
+    return f"{CACHE}/kafka-4.4.0/*"
+
+
+class LocalKafka(Server):
+    """Run from Kafka's own jars. `listeners` maps more listeners' names to their protocols."""
+
+    def __init__(self, folder, properties=None, listeners=None, format_arguments=()):
+        protocols = {"CONTROLLER": "PLAINTEXT", "PLAIN": "PLAINTEXT", **(listeners or {})}
+        self.addresses = {name: f"127.0.0.1:{free_port()}" for name in protocols}
+        self.address = self.addresses["PLAIN"]
+        settings = ONE_QUICK_BROKER | {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
+            "controller.listener.names": "CONTROLLER",
+            "inter.broker.listener.name": "PLAIN",
+            "listeners": ",".join(f"{name}://{at}" for name, at in self.addresses.items()),
+            "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
+            "log.dirs": folder / "data",
+            "log.index.size.max.bytes": 1 << 20,
+            "broker.session.timeout.ms": 4000,
+            "broker.heartbeat.interval.ms": 500,
+            **(properties or {}),
+        }
+        folder.mkdir(parents=True, exist_ok=True)
+        config = folder / "server.properties"
+        config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        java = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-cp", _classpath()]
+        tool = ["kafka.tools.StorageTool", "format", "-t", "tskstreamTestCluster00", "-c", config]
+        subprocess.run([*java, *tool, *format_arguments], check=True, capture_output=True)
+        super().__init__([*java, "kafka.Kafka", config], folder, int(self.address.split(":")[1]))
+
+    def answers(self):
+        if not super().answers():
+            return False
+        try:
+            admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+            return bool(admin.list_topics(timeout=2).brokers)
+        except KafkaException:
+            return False
+
+
+def _has_docker():
+    if not shutil.which("docker"):
+        return False
+    return subprocess.run(["docker", "info"], capture_output=True).returncode == 0
+
+
+@contextmanager
+def broker(folder):
+    """The address of the first of: TEST_KAFKA, a container, Kafka's jars."""
+    if address := os.environ.get("TEST_KAFKA"):
+        yield address
+    elif _has_docker():
+        from testcontainers.kafka import KafkaContainer
+
+        container = KafkaContainer().with_kraft()
+        for key, value in ONE_QUICK_BROKER.items():
+            container.with_env(f"KAFKA_{key.upper().replace('.', '_')}", str(value))
+        with container:
+            yield container.get_bootstrap_server()
+    else:
+        with LocalKafka(folder) as kafka:
+            yield kafka.address

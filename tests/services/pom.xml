@@ -1,0 +1,24 @@
+<!-- Apache Kafka's own jars, for running a real broker where there is no Docker engine. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>tskstream</groupId>
+  <artifactId>test-broker</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>4.4.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.logging.log4j</groupId>
+      <artifactId>log4j-core</artifactId>
+      <version>2.26.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.logging.log4j</groupId>
+      <artifactId>log4j-slf4j-impl</artifactId>
+      <version>2.26.1</version>
+    </dependency>
+  </dependencies>
+</project>

@@ -1,0 +1,3 @@
+from tskstream_worker.cli import main
+
+main()

@@ -1,0 +1,30 @@
+"""The `tskstream` command."""
+
+import os
+import sys
+
+import typer
+
+from tskstream_worker import logs
+from tskstream_worker.commands.restore import restore
+from tskstream_worker.commands.run import run
+from tskstream_worker.errors import Fatal
+
+app = typer.Typer(
+    help="Learn readable fuzzy rules from a Kafka stream, exactly once.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(run)
+app.command()(restore)
+
+
+def main() -> None:
+    # Before NumPy loads. OpenBLAS ignores CPU quotas, and these matrices are too small to share.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logs.configure()
+    try:
+        app()
+    except Fatal as problem:
+        sys.exit(f"tskstream: {logs.masked(str(problem))}")

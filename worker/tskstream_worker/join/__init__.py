@@ -1,0 +1,1 @@
+"""Holds served events until their labels come."""

@@ -1,0 +1,118 @@
+"""A run of served events, packed tightly and never changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tskstream.arrays import Bytes, Floats32, Ints, Ints32, State, padded
+from tskstream.events import Events, Label
+from tskstream.outcome import Scored
+from tskstream.rows import Rows
+from tskstream_worker.messages.decode import hash_ids
+from tskstream_worker.messages.parsed import Parsed
+from tskstream_worker.messages.served import encode_joined
+from tskstream_worker.records import Outbox, pick
+
+
+@dataclass(slots=True)
+class Strings:
+    """Byte strings end to end, without the 33 bytes that Python adds to each."""
+
+    content: Bytes
+    lengths: Ints32
+
+    @classmethod
+    def of(cls, strings: list[bytes]) -> Self:
+        lengths = np.fromiter(map(len, strings), np.int32, len(strings))
+        return cls(np.frombuffer(b"".join(strings), np.uint8), lengths)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        content = np.concatenate([part.content for part in parts])
+        return cls(content, np.concatenate([part.lengths for part in parts]))
+
+    def take(self, chosen: Ints) -> list[bytes]:
+        stops = self.lengths.cumsum()[chosen]
+        spans = map(slice, (stops - self.lengths[chosen]).tolist(), stops.tolist())
+        return list(map(bytes, map(self.content.data.__getitem__, spans)))
+
+
+@dataclass(slots=True)
+class Segment:
+    rows: Rows
+    times: Ints
+    ids: Strings  # as JSON
+    keys: Strings  # empty for a message without one
+    scores: Floats32  # (events × views × classes) all 0 where the prediction was null
+    model_id: str
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @staticmethod
+    def extras(runs: Sequence[Scored], parsed: Parsed, model_id: str, out: Outbox) -> State:
+        """What a segment needs beyond the events: which were served and have an id, and how."""
+        views = runs[0].scores.shape[1] if runs else 1
+        classes = max((len(run.classes) for run in runs), default=0)
+        scores = np.zeros((len(parsed), views, classes), np.float32)
+        served = np.zeros(len(parsed), bool)
+        for run in runs:
+            scores[run.rows, :, : len(run.classes)], served[run.rows] = run.scores, True
+        has_id = hash_ids(parsed.ids) != 0
+        out.counts["joins", "no_id"] += int((served & ~has_id).sum())
+        chosen = np.flatnonzero(served & has_id)
+        ids = Strings.of(pick(parsed.ids, chosen))
+        keys = Strings.of([key or b"" for key in pick(parsed.records.keys, chosen)])
+        return {"chosen": chosen, **_saved(ids, keys, np.nan_to_num(scores[chosen]), model_id)}
+
+    @classmethod
+    def of(cls, events: Events, extras: State) -> Self:
+        served = events.take(extras["chosen"])
+        return cls.from_state(
+            {"rows": served.rows.compact().state(), "times": served.times} | extras
+        )
+
+    def joined_with(self, later: Self) -> Self:
+        pair = (self, later)
+        views, classes = np.maximum(self.scores.shape[1:], later.scores.shape[1:])
+        return type(self)(
+            _slim(Rows.concatenate([part.rows for part in pair])),
+            np.concatenate([part.times for part in pair]),
+            Strings.concatenate([part.ids for part in pair]),
+            Strings.concatenate([part.keys for part in pair]),
+            np.concatenate([padded(part.scores, (len(part), views, classes)) for part in pair]),
+            self.model_id,
+        )
+
+    def id_hashes(self) -> Ints:
+        return hash_ids(self.ids.take(np.arange(len(self))))
+
+    def labelled(self, chosen: Ints, labels: Sequence[Label]) -> tuple[list[bytes], list[bytes]]:
+        """The keys and values of the chosen events' messages for `labelled`."""
+        ids, rows, scores = self.ids.take(chosen), self.rows.take(chosen), self.scores[chosen]
+        return self.keys.take(chosen), encode_joined(ids, rows, labels, self.model_id, scores)
+
+    def state(self) -> State:
+        saved = _saved(self.ids, self.keys, self.scores, self.model_id)
+        return {"rows": self.rows.state(), "times": self.times, **saved}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        rows = _slim(Rows.from_state(state["rows"]))
+        ids, keys = Strings(*state["ids"]), Strings(*state["keys"])
+        return cls(rows, state["times"], ids, keys, state["scores"], state["model_id"])
+
+
+def _saved(ids: Strings, keys: Strings, scores: Floats32, model_id: str) -> State:
+    strings = {"ids": [ids.content, ids.lengths], "keys": [keys.content, keys.lengths]}
+    return {**strings, "scores": scores, "model_id": model_id}
+
+
+def _slim(rows: Rows) -> Rows:
+    """No kernel reads these rows, so their indexes can take the smallest type."""
+    rows.name = rows.name.astype(np.min_scalar_type(len(rows.names.strings)))
+    rows.text = rows.text.astype(np.min_scalar_type(-len(rows.texts.strings) - 2))
+    rows.starts = rows.starts.astype(np.int32)
+    return rows

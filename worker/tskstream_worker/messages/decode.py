@@ -1,0 +1,124 @@
+"""Turns a poll's messages into arrays."""
+
+from dataclasses import replace
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from tskstream.arrays import Ints
+from tskstream.encoding.options import LONGEST_NAME, select
+from tskstream.events import LARGEST_WEIGHT, NO_LABEL, Events, Label, code_labels, label_text
+from tskstream.faults import Fault, Faults
+from tskstream.models import model_type
+from tskstream.rows import Rows
+from tskstream.texts import factorise, hash_each
+from tskstream_worker.messages.parsed import Parsed, of_other_types, where
+from tskstream_worker.messages.served import decode_served
+from tskstream_worker.settings import Settings
+
+_NO_ID, _HEX = b"null", "hex:"
+_NO_FEATURES = Fault("bad_message", "'features' is missing, or is not an object or an array")
+_BAD_LABEL = Fault("bad_label", "'label' is missing, or is not a string, an integer or a boolean")
+_BAD_WEIGHT = Fault("bad_weight", f"'weight' is not a number from 0 to {LARGEST_WEIGHT:,.0f}")
+
+
+def decode_events(parsed: Parsed, settings: Settings) -> Events:
+    """The events that remain in `parsed` once the bad ones have been refused."""
+    return _without(*_unlabelled(parsed, settings), parsed)
+
+
+def decode_labelled(parsed: Parsed, settings: Settings, model_id: str) -> Events:
+    retract = _optional(parsed, "retract")
+    for message, flag in zip(parsed.messages, retract or (), strict=False):
+        if flag is True:
+            message["features"] = {}  # a retraction goes by id alone
+    events, faults = _unlabelled(parsed, settings)
+    events.labels, events.label = code_labels(parsed.field("label"))
+    unlabelled = events.label == NO_LABEL
+    if retract and (retract := _optional(parsed, "retract")):
+        events.retract = np.array([flag is True for flag in retract])
+        unlabelled &= ~events.retract
+        faults = {
+            row: fault
+            for row, fault in faults.items()
+            if not (events.retract[row] and fault.reason == "bad_feature")
+        }
+        fault = Fault("bad_retraction", "'retract' is not true or false")
+        faults |= of_other_types(retract, {bool, type(None)}, fault)
+    faults |= dict.fromkeys(np.flatnonzero(unlabelled).tolist(), _BAD_LABEL)
+    if weights := _optional(parsed, "weight"):
+        events.weights = np.array(list(map(_as_weight, weights)))
+        usable = (events.weights >= 0) & (events.weights <= LARGEST_WEIGHT)
+        faults |= where(~usable, _BAD_WEIGHT, len(weights))
+    if served := _optional(parsed, "served"):
+        views, classes = model_type(settings.model.kind).views, settings.features.max_classes
+        events.joined, events.served = decode_served(served, model_id, views, classes)
+    if settings.model.kind == "dia-tsk":
+        events.ids = hash_ids(parsed.ids)
+    return _without(events, faults, parsed)
+
+
+def decode_feedback(parsed: Parsed) -> tuple[Ints, list[Label]]:
+    """The hashes of the ids, and their labels."""
+    fault = Fault("bad_id", "feedback needs the 'id' of its event")
+    parsed.refuse(where(map(_NO_ID.__eq__, parsed.ids), fault, len(parsed)))
+    labels, codes = code_labels(parsed.field("label"))
+    usable = np.array([*(len(label_text(label)) <= LONGEST_NAME for label in labels), False])[codes]
+    parsed.refuse(dict.fromkeys(np.flatnonzero(~usable).tolist(), _BAD_LABEL))
+    return hash_ids(parsed.ids), list(map(labels.__getitem__, codes[usable].tolist()))
+
+
+def hash_ids(ids: list[bytes]) -> Ints:
+    """0 where there is no id. The ids 7 and "7" are the same."""
+    bare = list(map(bytes.strip, ids, repeat(b'"')))
+    lengths = np.fromiter(map(len, bare), np.int64, len(bare))
+    hashes = hash_each(np.frombuffer(b"".join(bare), np.uint8), lengths)
+    if _NO_ID in ids:
+        hashes[list(map(_NO_ID.__eq__, ids))] = 0
+    return hashes
+
+
+def key_text(key: bytes) -> str:
+    """Distinct for distinct keys: what is not UTF-8 is written in hex, and so is a look-alike."""
+    text = key.decode(errors="replace")
+    return _HEX + key.hex() if "\ufffd" in text or text.startswith(_HEX) else text
+
+
+def key_bytes(text: str) -> bytes:
+    return bytes.fromhex(text.removeprefix(_HEX)) if text.startswith(_HEX) else text.encode()
+
+
+def _unlabelled(parsed: Parsed, settings: Settings) -> tuple[Events, Faults]:
+    if settings.scope == "key" and not all(keys := parsed.records.keys):
+        fault = Fault("bad_message", "with scope=key, a message needs a key")
+        parsed.refuse(where((not key for key in keys), fault, len(keys)))
+    features = parsed.field("features")
+    if faults := of_other_types(features, {dict, list}, _NO_FEATURES):
+        parsed.refuse(faults)
+        features = parsed.field("features")
+    rows, faults = select(Rows.from_features(features), settings.features)
+    events = Events(rows, times=parsed.records.times)
+    if settings.scope == "key":
+        keys, events.key = factorise(parsed.records.keys)
+        events.keys = list(map(key_text, keys))
+    return events, faults
+
+
+def _without(events: Events, faults: Faults, parsed: Parsed) -> Events:
+    if not faults:
+        return events
+    parsed.refuse(faults)
+    events = events.take(np.delete(np.arange(len(events)), list(faults)))
+    return replace(events, rows=events.rows.compact())
+
+
+def _optional(parsed: Parsed, name: str) -> list[Any] | None:
+    values = parsed.field(name)
+    return None if values.count(None) == len(values) else values
+
+
+def _as_weight(value: Any) -> float:
+    if value is None:
+        return 1.0
+    return float(value) if type(value) in (int, float) else np.nan

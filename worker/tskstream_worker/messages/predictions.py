@@ -1,0 +1,101 @@
+"""Writes prediction messages, a column at a time."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from tskstream.arrays import Floats, Ints
+from tskstream.events import Label, label_text
+from tskstream.outcome import NO_CLASS, Scored, decide
+from tskstream_worker.records import Outbox, Output, Records, pick
+from tskstream_worker.settings import Policy
+
+
+class Predictions(NamedTuple):
+    rows: Ints  # in rising order
+    messages: list[bytes]
+
+
+def encode_predictions(
+    runs: Sequence[Scored], records: Records, ids: list[bytes], model_id: str, policy: Policy
+) -> Predictions:
+    """`ids` are JSON, and `runs` index them and `records`."""
+    by_classes: dict[bytes, list[Scored]] = {}
+    for run in runs:
+        by_classes.setdefault(orjson.dumps(run.classes), []).append(run)
+    messages: list[bytes] = []
+    places = [np.empty(0, np.int64)]
+    for alike in by_classes.values():
+        classes = alike[0].classes
+        rows = np.concatenate([run.rows for run in alike])
+        probabilities = np.concatenate([run.scores[:, 0] for run in alike])
+        predicted = decide(probabilities, classes, policy.positive_label, policy.threshold)
+        columns = _Columns(
+            rows, predicted, probabilities, np.concatenate([run.versions for run in alike])
+        )
+        explanations = [e for run in alike for e in run.explanations or ()]
+        for chosen, known in ((predicted == NO_CLASS, ()), (predicted != NO_CLASS, classes)):
+            if chosen.any():
+                part = columns if chosen.all() else _Columns(*(c[chosen] for c in columns))
+                extra = pick(explanations, np.flatnonzero(chosen)) if explanations else None
+                messages += _encode(part, known, extra, records, ids, model_id)
+                places.append(part.rows)
+    rows = np.concatenate(places)
+    if (rows[1:] < rows[:-1]).any():
+        order = np.argsort(rows)
+        rows, messages = rows[order], pick(messages, order)
+    return Predictions(rows, messages)
+
+
+def send_predictions(predictions: Predictions, records: Records, out: Outbox) -> None:
+    rows, messages = predictions
+    keys = records.keys if len(rows) == len(records) else pick(records.keys, rows)
+    out.outputs.append(Output("predictions", records.partitions[rows], keys, messages))
+    out.counts["predictions",] += len(rows)
+
+
+class _Columns(NamedTuple):
+    rows: Ints
+    predicted: Ints
+    probabilities: Floats
+    versions: Ints
+
+
+def _encode(
+    columns: _Columns,
+    classes: tuple[Label, ...],
+    explanations: list[Any] | None,
+    records: Records,
+    ids: list[bytes],
+    model_id: str,
+) -> list[bytes]:
+    rows, predicted, probabilities, versions = columns
+    shares = b",".join(_literal(label_text(label)) + b":%b" for label in classes)
+    template = (
+        b'{"id":%%b,"time":%%b,"prediction":%%b,"probabilities":{%b},"model_id":%b,'
+        b'"model_version":%%b,"source":{"topic":%b,"partition":%%b,"offset":%%b}%b}'
+    ) % (shares, _literal(model_id), _literal(records.topic), b"%b" * bool(explanations))
+    if classes and not np.isfinite(probabilities).all():
+        raise FloatingPointError("the model gave a probability that is not a number")
+    fields = [
+        pick(ids, rows),
+        _numbers(records.times[rows]),
+        pick([*map(orjson.dumps, classes), b"null"], predicted),
+        *(_numbers(probabilities[:, c].round(9)) for c in range(len(classes))),
+        _numbers(versions),
+        _numbers(records.partitions[rows]),
+        _numbers(records.offsets[rows]),
+    ]
+    if explanations:
+        fields.append([b',"explanation":' + orjson.dumps(each) for each in explanations])
+    return list(map(template.__mod__, zip(*fields, strict=True)))
+
+
+def _literal(text: str) -> bytes:
+    return orjson.dumps(text).replace(b"%", b"%%")
+
+
+def _numbers(values: Floats | Ints) -> list[bytes]:
+    return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")

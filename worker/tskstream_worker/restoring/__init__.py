@@ -1,0 +1,1 @@
+"""Moves a stopped deployment to another state."""

@@ -1,0 +1,1 @@
+"""Runs tasks on Kafka, exactly once."""

@@ -1,0 +1,48 @@
+"""Cuts what is too large for one Kafka message, and puts it together again.
+
+A chunk is a header (lineage, sequence number, index, count) and then its bytes.
+"""
+
+import struct
+from typing import NamedTuple
+
+CHUNK_BYTES = 512 * 1024
+_HEADER = struct.Struct("<B16sQII")
+_FORMAT = 1
+
+
+class Whole(NamedTuple):
+    lineage: str
+    sequence: int
+    content: bytes
+
+
+def cut(whole: Whole) -> list[bytes]:
+    content, starts = memoryview(whole.content), range(0, len(whole.content), CHUNK_BYTES)
+    return [
+        _HEADER.pack(_FORMAT, whole.lineage.encode(), whole.sequence, index, len(starts))
+        + content[start : start + CHUNK_BYTES]
+        for index, start in enumerate(starts)
+    ]
+
+
+class Assembler:
+    """Takes one writer's chunks in order. A whole that lacks a chunk is passed over."""
+
+    def __init__(self) -> None:
+        self._of: tuple[bytes, int] | None = None
+        self._pieces: list[memoryview] = []
+
+    def add(self, chunk: bytes | None) -> Whole | None:
+        if chunk is None or len(chunk) < _HEADER.size or chunk[0] != _FORMAT:
+            return None
+        _, lineage, sequence, index, count = _HEADER.unpack_from(chunk)
+        if index == 0:
+            self._of, self._pieces = (lineage, sequence), []
+        if self._of != (lineage, sequence) or index != len(self._pieces):
+            return None
+        self._pieces.append(memoryview(chunk)[_HEADER.size :])
+        if index + 1 < count:
+            return None
+        content, self._of, self._pieces = b"".join(self._pieces), None, []
+        return Whole(lineage.rstrip(b"\0").decode(), sequence, content)

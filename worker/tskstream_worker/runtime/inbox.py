@@ -1,0 +1,85 @@
+"""Holds what has been fetched for a task, and releases its inputs merged by record time."""
+
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from tskstream.arrays import Ints
+from tskstream_worker.kafka.cluster import Partition
+from tskstream_worker.kafka.reader import Polled
+from tskstream_worker.records import Records
+from tskstream_worker.settings.schema import Role
+
+MOST_HELD = 8000  # records of one partition; with more, it is not fetched
+FindEnds = Callable[[Collection[Partition]], dict[Partition, int]]
+
+
+class Inbox:
+    """No input runs more than `lead` ms ahead of another, unless that one has nothing unread."""
+
+    def __init__(self, starts: dict[Partition, int], lead: int) -> None:
+        self.positions = dict(starts)  # after the last record released
+        self._fetched = dict(starts)  # after the last record fetched, or a known end
+        self._lead = lead
+        self._held: dict[Partition, tuple[Records, Ints]] = {}  # with times that never fall
+        self._frontiers = dict.fromkeys(starts, -(2**62))  # no record before this time is to come
+
+    def wanted(self) -> dict[Partition, int]:
+        full = [p for p, (records, _) in self._held.items() if len(records) > MOST_HELD]
+        return {p: offset for p, offset in self._fetched.items() if p not in full}
+
+    def receive(self, polled: Polled, now: int) -> None:
+        for partition in polled.records.keys() & self._fetched.keys():
+            records = polled.records[partition]
+            self._fetched[partition] = int(records.offsets[-1]) + 1
+            times = np.maximum.accumulate(np.minimum(records.times, now))
+            times = np.maximum(times, self._frontiers[partition])
+            self._frontiers[partition] = int(times[-1])
+            if partition in self._held:
+                earlier, earlier_times = self._held[partition]
+                records = Records.concatenate([earlier, records])
+                times = np.concatenate((earlier_times, times))
+            self._held[partition] = records, times
+        for partition in polled.ends.keys() & self._fetched.keys():
+            self._fetched[partition] = max(self._fetched[partition], polled.ends[partition])
+
+    def reached(self, partition: Partition) -> int:
+        """Everything before this offset has been released."""
+        return (self.positions if partition in self._held else self._fetched)[partition]
+
+    def release(self, find_ends: FindEnds) -> dict[Role, Records]:
+        if not self._held:
+            return {}
+        limit = self._limit(find_ends)
+        released: dict[Role, list[tuple[Records, Ints]]] = {}
+        for partition, (records, times) in list(self._held.items()):
+            if not (count := int(np.searchsorted(times, limit, side="right"))):
+                continue
+            if count < len(records):
+                self._held[partition] = records.take(slice(count, None)), times[count:]
+                records, times = records.take(slice(count)), times[:count]
+            else:
+                del self._held[partition]
+            self.positions[partition] = int(records.offsets[-1]) + 1
+            released.setdefault(partition.role, []).append((records, times))
+        return {role: _merged(parts) for role, parts in released.items()}
+
+    def _limit(self, find_ends: FindEnds) -> int:
+        newest = max(self._frontiers[partition] for partition in self._held)
+        behind = [
+            partition
+            for partition, frontier in self._frontiers.items()
+            if frontier + self._lead < newest and partition not in self._held
+        ]
+        # The broker is asked afresh: an end seen earlier may be from before an outage.
+        for partition, end in (find_ends(behind) if behind else {}).items():
+            if self._fetched[partition] >= end:
+                self._frontiers[partition] = newest
+        return min(self._frontiers.values()) + self._lead
+
+
+def _merged(parts: list[tuple[Records, Ints]]) -> Records:
+    records = Records.concatenate([records for records, _ in parts])
+    if len(parts) == 1:
+        return records
+    return records.take(np.argsort(np.concatenate([times for _, times in parts]), kind="stable"))

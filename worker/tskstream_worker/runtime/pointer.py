@@ -1,0 +1,42 @@
+"""What a commit says about a task's state. It travels in the metadata of one of its offsets."""
+
+from typing import NamedTuple, Self
+
+from pydantic import BaseModel, ValidationError
+
+from tskstream_worker.errors import Fatal
+
+POINTER_FORMAT = 1
+CHECKPOINTS_KEPT = 3
+
+
+class Checkpoint(NamedTuple):
+    sequence: int  # 0 is the empty state, which needs no object
+    changelog_offset: int  # the changes after it are at or past this offset
+    first_part: int | None = None  # the lowest part that it needs
+
+
+class Pointer(BaseModel):
+    tskstream: int = POINTER_FORMAT
+    lineage: str
+    sequence: int  # of the last change
+    changelog_partition: int
+    checkpoints: list[Checkpoint]  # newest first
+    scope: str
+    partitions: int  # of `events`
+    open: bool  # a learner has taken in its first backlog, so scoring may begin
+
+    @classmethod
+    def parse(cls, metadata: str) -> Self | None:
+        if not metadata.startswith('{"tskstream":'):
+            return None
+        try:
+            pointer = cls.model_validate_json(metadata)
+        except ValidationError:
+            pointer = None
+        if pointer is None or pointer.tskstream > POINTER_FORMAT:
+            raise Fatal("a later release has committed to this group: upgrade tskstream")
+        return pointer
+
+    def add(self, checkpoint: Checkpoint) -> None:
+        self.checkpoints = [checkpoint, *self.checkpoints][:CHECKPOINTS_KEPT]

@@ -1,0 +1,192 @@
+"""The poll loop."""
+
+import gc
+import threading
+import time
+from collections.abc import Collection
+from contextlib import ExitStack
+
+from tskstream_worker.errors import Aborted, Fatal, Unavailable
+from tskstream_worker.kafka.clients import Clients
+from tskstream_worker.kafka.cluster import Cluster, Partition
+from tskstream_worker.kafka.group import Group
+from tskstream_worker.kafka.reader import Reader
+from tskstream_worker.kafka.writer import Writer
+from tskstream_worker.logs import log, warn_sparingly
+from tskstream_worker.monitoring.health import Health
+from tskstream_worker.monitoring.metrics import Metrics
+from tskstream_worker.records import Outbox
+from tskstream_worker.runtime.assignment import Assignment
+from tskstream_worker.runtime.checkpoints import Checkpoints
+from tskstream_worker.runtime.commit import commit
+from tskstream_worker.runtime.gauges import read_gauges
+from tskstream_worker.runtime.recovery import Recovery
+from tskstream_worker.runtime.slot import Slot
+from tskstream_worker.runtime.start import load_start_model, warm_up
+from tskstream_worker.settings import Settings
+from tskstream_worker.settings.values import milliseconds
+from tskstream_worker.store import deployment_store
+
+IDLE_SECONDS = 0.1
+LAST_CHECKPOINT_SECONDS = 20
+_DEAD_LETTER_WINDOW = 1000
+
+
+class Stopped(Exception):
+    """A stop was asked for during a long recovery."""
+
+
+class Worker:
+    def __init__(self, settings: Settings, health: Health, metrics: Metrics) -> None:
+        self.settings, self.health, self.metrics = settings, health, metrics
+        self.stopping = threading.Event()
+        self._recent_messages = self._recent_dead_letters = 0
+        self._tidy_at = 0.0
+
+    def run(self) -> None:
+        """Until `stopping` is set. Raises Fatal for what needs a person."""
+        with ExitStack() as closing:
+            self._start(closing)
+            while not self.stopping.is_set():
+                self.health.beat()
+                try:
+                    self._step()
+                except (Aborted, Unavailable) as problem:
+                    self._roll_back(problem)
+                except Stopped:
+                    break
+            self._finish()
+
+    def _step(self) -> None:
+        tasks = self._tasks
+        membership = self._group.poll(0 if self._group.membership else 0.02)
+        if membership is None:
+            self.health.ready = False
+            return
+        self._writer.connect()
+        if membership is not tasks.membership:
+            tasks.adopt(membership)
+        tasks.open_missing()
+        self.health.ready = True
+
+        out = Outbox()
+        is_due = any(slot.uncommitted for slot in tasks)
+        polled = tasks.poll(self.settings.max_poll, 0 if is_due else IDLE_SECONDS)
+        for slot in tasks:
+            slot.inbox.receive(polled, round(time.time() * 1000))
+        for slot in filter(tasks.can_work, tasks):
+            self._process(slot, out)
+        self._commit(out)
+        self._checkpoints.start_due(tasks)
+        self._tidy()
+
+    def _start(self, closing: ExitStack) -> None:
+        settings = self.settings
+        settings.require("name", "bootstrap_servers", "checkpoint_url")
+        store, clients = deployment_store(settings.checkpoint_url, settings.name), Clients(settings)
+        self._cluster = cluster = Cluster(clients)
+        cluster.prepare()
+        store.check(settings.instance_id)
+        start_model = load_start_model(settings)
+        self._writer = Writer(clients, cluster)
+        self._writer.connect()
+        self._reader = Reader(clients, cluster)
+        closing.callback(self._reader.close)
+        self._group = Group(clients, cluster)
+        recovery = Recovery(clients, cluster, self._group, store, self._beat)
+        closing.callback(recovery.close)
+        closing.callback(self._group.leave)  # runs first, since others are waiting for that
+        self._tasks = Assignment(cluster, self._group, self._reader, recovery, start_model)
+        self._checkpoints = Checkpoints(store, milliseconds(settings.checkpoint_interval) / 1000)
+        warm_up(settings)
+        # Parsing makes many containers and no cycles, and would set off the collector all the time.
+        gc.freeze()
+        gc.disable()
+        closing.callback(gc.enable)
+        self._group.join()
+        log.info("started", name=settings.name, model=settings.model.kind, scope=settings.scope)
+
+    def _beat(self) -> None:
+        self.health.beat()
+        if self.stopping.is_set():
+            raise Stopped
+
+    def _process(self, slot: Slot, out: Outbox) -> None:
+        if polled := slot.inbox.release(self._find_ends):
+            slot.uncommitted = True
+            slot.change = slot.task.process(polled, out)
+            for role, records in polled.items():
+                out.counts["messages", role] += len(records)
+        backlog = slot.backlog.items()
+        if not slot.pointer.open and all(slot.inbox.reached(p) >= end for p, end in backlog):
+            slot.pointer.open = slot.uncommitted = True
+            log.info("backlog learnt; scoring begins", task=slot.name)
+
+    def _find_ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return self._cluster.offsets(partitions, "latest")
+
+    def _commit(self, out: Outbox, is_last: bool = False) -> None:
+        tasks = self._tasks
+        self._checkpoints.collect()
+        if tasks.publisher:
+            out.outputs += tasks.publisher.due(flush=is_last)
+        if not (touched := [slot for slot in tasks if slot.uncommitted]):
+            return
+        self._halt_if_flooded(out)
+        assert tasks.membership is not None
+        began = time.monotonic()
+        commit(self._writer, tasks.membership.credential, touched, out.outputs)
+        self.metrics.record(out, time.monotonic() - began)
+        for event, fields in out.warnings.items():
+            warn_sparingly(event, **fields)
+
+    def _halt_if_flooded(self, out: Outbox) -> None:
+        if (limit := self.settings.max_dead_letter_share) is None:
+            return
+        self._recent_messages += sum(n for key, n in out.counts.items() if key[0] == "messages")
+        self._recent_dead_letters += len(out.values("dead_letters"))
+        bad, seen = self._recent_dead_letters, self._recent_messages
+        if bad > limit * max(seen, _DEAD_LETTER_WINDOW) and "dead letters" in out.warnings:
+            raise Fatal(
+                f"halted: {bad} of the last {seen} messages are bad, which is over "
+                f"max_dead_letter_share={limit} ({out.warnings['dead letters']['detail']}). "
+                "Mend the producer, and raise the limit to pass them"
+            )
+        if seen >= _DEAD_LETTER_WINDOW:
+            self._recent_messages = self._recent_dead_letters = 0
+
+    def _roll_back(self, problem: Exception) -> None:
+        """Forget what was not committed. Those tasks are rebuilt as after a crash."""
+        self.health.ready = False
+        dropped = [slot for slot in self._tasks if slot.uncommitted]
+        for slot in dropped:
+            self._tasks.drop(slot)
+        if isinstance(problem, Aborted):
+            self.metrics.count("aborted_transactions")
+            log.warning("transaction aborted", error=str(problem), tasks=[s.name for s in dropped])
+        else:
+            warn_sparingly("waiting for a service", error=str(problem))
+        self.stopping.wait(0.5)
+
+    def _tidy(self) -> None:
+        if time.monotonic() >= self._tidy_at:
+            self._tidy_at = time.monotonic() + 1
+            self.metrics.set_gauges(read_gauges(self._tasks, self._reader, self._checkpoints))
+            self._cluster.admin.poll(0)  # or its log lines pile up
+            gc.collect(1)
+
+    def _finish(self) -> None:
+        """Checkpoint everything, so that the next owner has nothing to replay."""
+        self.health.ready = False
+        deadline = time.monotonic() + LAST_CHECKPOINT_SECONDS
+        try:
+            if self._tasks.membership and self._tasks.membership is self._group.membership:
+                self._writer.connect()
+                while self._checkpoints.start_due(self._tasks, all_due=True):
+                    self._checkpoints.collect(deadline - time.monotonic())
+                    if time.monotonic() >= deadline:
+                        break
+                self._commit(Outbox(), is_last=True)
+        except (Aborted, Unavailable) as problem:
+            log.warning("no last checkpoint; the changelog covers it", error=str(problem))
+        log.info("stopped")

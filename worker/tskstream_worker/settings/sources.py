@@ -1,0 +1,102 @@
+"""Reads settings from a TOML file, TSKSTREAM_* variables and --set, later ones winning."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from tskstream_worker.errors import Fatal
+from tskstream_worker.logs import keep_secret
+from tskstream_worker.settings.schema import Settings, StartFrom
+
+_PREFIX = "TSKSTREAM_"
+_SECRET_NAME = re.compile(
+    r"password|secret|token$|key\.pem|passphrase|_key$|sas|oauthbearer\.config", re.I
+)
+
+
+def load_settings(
+    config: Path | None = None,
+    overrides: Sequence[str] = (),
+    environment: Mapping[str, str] = os.environ,
+) -> Settings:
+    pairs = [*_from_file(config), *_from_environment(environment), *map(_from_flag, overrides)]
+    nested: dict[str, Any] = {}
+    for key, value in pairs:
+        _put(nested, key, value)
+    try:
+        settings = Settings(**nested)
+    except ValidationError as error:
+        raise Fatal("; ".join(map(_describe, error.errors()))) from None
+    keep_secret(_secrets(settings, environment))
+    return settings
+
+
+def _from_file(config: Path | None) -> Iterator[tuple[str, Any]]:
+    try:
+        yield from _flatten(tomllib.loads(config.read_text("utf-8-sig")) if config else {})
+    except (OSError, ValueError) as error:
+        raise Fatal(f"cannot read {config}: {error}") from None
+
+
+def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _from_environment(environment: Mapping[str, str]) -> Iterator[tuple[str, Any]]:
+    for name, value in sorted(environment.items(), key=lambda pair: len(pair[0])):
+        if name.startswith(_PREFIX):
+            yield name.removeprefix(_PREFIX).lower(), value
+
+
+def _from_flag(flag: str) -> tuple[str, Any]:
+    key, equals, value = flag.partition("=")
+    if not equals:
+        raise Fatal(f"--set takes key=value, and {key[:40]!r} has no =")
+    return key.strip(), value
+
+
+def _put(nested: dict[str, Any], key: str, value: Any) -> None:
+    group, _, name = key.replace("__", ".").partition(".")
+    if key == "start_from":
+        nested[key] = dict.fromkeys(StartFrom.model_fields, value)
+    elif not name:
+        nested[group] = value
+    elif not isinstance(nested.setdefault(group, {}), dict):
+        raise Fatal(f"bad setting {key}: {group} also has a value of its own")
+    elif group == "kafka":
+        # librdkafka's names have dots, which a variable's name cannot.
+        name = name if name == "log_level" else name.replace("_", ".")
+        nested[group][name] = str(value).lower() if isinstance(value, bool) else str(value)
+    else:
+        nested[group][name.replace("-", "_")] = value
+
+
+def _describe(problem: Any) -> str:
+    """Without the value, which may be a secret under a misspelt name."""
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return f"unknown setting {key}"
+    return f"bad setting {key}".strip() + f": {problem['msg'].removeprefix('Value error, ')}"
+
+
+def _secrets(settings: Settings, environment: Mapping[str, str]) -> Iterator[str]:
+    for name, value in settings.kafka.items():
+        if _SECRET_NAME.search(name.removeprefix("sasl.")):
+            yield value.get_secret_value()
+    for name, text in environment.items():
+        if name.startswith(("AWS_", "AZURE_", "GOOGLE_")) and _SECRET_NAME.search(name):
+            yield text
+    if settings.registry.password:
+        yield settings.registry.password.get_secret_value()
+    for url in map(urlsplit, filter(None, (settings.checkpoint_url, settings.registry.url))):
+        yield from (url.password or "", url.query)

@@ -1,0 +1,119 @@
+"""Predicts one partition of `events`, watches its inputs, and joins its late labels."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from tskstream.arrays import State
+from tskstream.classifier import Classifier
+from tskstream.events import Events
+from tskstream.outcome import Outcome
+from tskstream_worker.join.buffer import JoinBuffer
+from tskstream_worker.join.segment import Segment
+from tskstream_worker.messages.alerts import Witness
+from tskstream_worker.messages.dead_letters import send_dead_letters
+from tskstream_worker.messages.decode import decode_events, decode_feedback
+from tskstream_worker.messages.parsed import Parsed
+from tskstream_worker.messages.predictions import encode_predictions, send_predictions
+from tskstream_worker.records import Outbox, Records
+from tskstream_worker.settings import Policy, Settings
+from tskstream_worker.settings.policy import logged_policy
+from tskstream_worker.settings.schema import Role
+from tskstream_worker.settings.values import milliseconds
+from tskstream_worker.tasks.base import Task, by_key
+from tskstream_worker.tasks.learner import KEY_EXPIRED
+from tskstream_worker.tasks.serving import Serving, count_gaps, score
+from tskstream_worker.tasks.watch import Watches
+
+
+class Scorer(Task):
+    """Its changes hold the scores that were served, so a replay needs no model."""
+
+    def __init__(self, settings: Settings, partition: int = 0, lineage: str = "") -> None:
+        super().__init__(settings, partition, lineage)
+        self.serving = Serving("", {})  # set from outside before each poll
+        self.predicted_with: str | None = None  # the last model to give more than null
+        self.watches, self.buffer = Watches(), JoinBuffer()
+        self._untrained = Classifier(settings.model.new(), settings.features)
+
+    def process(self, polled: dict[Role, Records], out: Outbox) -> State:
+        change: State = {"policy": self.settings.as_logged, "now": round(time.time() * 1000)}
+        events = None
+        if "events" in polled:
+            events = self._predict(Parsed(polled["events"], self.settings, out), change, out)
+        if "feedback" in polled:
+            parsed = Parsed(polled["feedback"], self.settings, out)
+            ids, labels = decode_feedback(parsed)
+            change["feedback"] = {"ids": ids, "labels": labels, "times": parsed.records.times}
+        self._apply(change, events, self.settings, out)
+        return change
+
+    def replay(self, change: State) -> None:
+        events = Events.from_state(change["events"]) if "events" in change else None
+        self._apply(change, events, logged_policy(change["policy"]), None)
+
+    def _model_for(self, key: str) -> Classifier:
+        return self.serving.models.get(key) or self.serving.start_model or self._untrained
+
+    def _predict(self, parsed: Parsed, change: State, out: Outbox) -> Events:
+        settings, model_id = self.settings, self.serving.model_id
+        events, outcome = decode_events(parsed, settings), Outcome()
+        for key, rows, own in by_key(events):
+            part = score(self._model_for(key), own, settings, settings.explain)
+            outcome.include(part, np.arange(len(own)) if rows is None else rows)
+        count_gaps(outcome, out)
+        send_dead_letters(parsed.records, outcome.faults, out)
+        made = encode_predictions(outcome.runs, parsed.records, parsed.ids, model_id, settings)
+        send_predictions(made, parsed.records, out)
+        change["events"] = events.state()
+        change["predicted_with"] = model_id if self.serving.ready else None
+        change["modelled"] = [key for key in events.keys if key in self.serving.models]
+        if settings.join.max_age:
+            change["served"] = Segment.extras(outcome.runs, parsed, model_id, out)
+        return events
+
+    def _apply(
+        self, change: State, events: Events | None, policy: Policy, out: Outbox | None
+    ) -> None:
+        served = None
+        if events is not None:
+            self.predicted_with = change["predicted_with"]
+            self._watch(events, policy, change["now"], set(change["modelled"]), out or Outbox())
+            if "served" in change:
+                served = Segment.of(events, change["served"])
+        if policy.join.max_age:
+            feedback = change.get("feedback")
+            self.buffer.advance(served, feedback, change["now"], policy.join, self.partition, out)
+        elif len(self.buffer):
+            self.buffer = self.buffer.emptied()
+
+    def _watch(
+        self, events: Events, policy: Policy, now: int, modelled: set[str], out: Outbox
+    ) -> None:
+        witness = Witness(self.settings.name, self.lineage, self.partition, self.serving.model_id)
+        watched = self.watches.by_key
+        for key, _, own in by_key(events):
+            if key in watched or key in modelled or len(watched) < policy.keys.max_per_partition:
+                versions = np.full(len(own), self._model_for(key).version)
+                self.watches.of(key, own, now).see(own, versions, policy, witness, out)
+            else:
+                out.counts["unwatched_events",] += len(own)
+        if policy.keys.expire_after:
+            since = self.watches.clock - milliseconds(policy.keys.expire_after)
+            self.watches.drop(self.watches.idle_since(since), KEY_EXPIRED, self.lineage, out)
+
+    def state(self) -> State:
+        return {
+            "predicted_with": self.predicted_with,
+            "watches": self.watches.state(),
+            "buffer": self.buffer.state(),
+        }
+
+    def parts(self) -> dict[int, State]:
+        return self.buffer.parts()
+
+    def load(self, state: State, read_part: Callable[[int], State]) -> None:
+        self.predicted_with = state["predicted_with"]
+        self.watches.load(state["watches"])
+        self.buffer.load(state["buffer"], read_part)

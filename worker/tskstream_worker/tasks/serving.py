@@ -1,0 +1,34 @@
+"""The models that a scorer serves, and scoring with one."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tskstream import explanations
+from tskstream.classifier import Classifier
+from tskstream.events import Events
+from tskstream.outcome import Outcome, decide
+from tskstream_worker.records import Outbox
+from tskstream_worker.settings import Policy
+
+
+class Serving(NamedTuple):
+    model_id: str
+    models: Mapping[str, Classifier]
+    start_model: Classifier | None = None  # serves a key that has had no label yet
+
+    @property
+    def ready(self) -> bool:
+        return any(classifier.model.ready for classifier in self.models.values())
+
+
+def score(classifier: Classifier, events: Events, policy: Policy, explain: bool) -> Outcome:
+    outcome = classifier.score(events.rows)
+    for run in outcome.runs if explain else ():
+        predicted = decide(run.scores[:, 0], run.classes, policy.positive_label, policy.threshold)
+        run.explanations = explanations.explain(classifier.model, run, predicted)
+    return outcome
+
+
+def count_gaps(outcome: Outcome, out: Outbox) -> None:
+    out.counts["missing_values",] += outcome.missing
+    out.counts["unknown_values",] += outcome.unknown
