@@ -30,6 +30,11 @@ class Classifier:
         self._width = 0
         self._ledger = Ledger(model.retraction_window)
 
+    @property
+    def ready(self) -> bool:
+        """Whether events get predictions."""
+        return bool(self.classes) and self.model.ready
+
     def score(self, rows: Rows) -> Outcome:
         """Change nothing. Until an event has been learnt, no row is refused as unknown."""
         outcome = Outcome()
