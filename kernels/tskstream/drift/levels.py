@@ -112,10 +112,12 @@ def _measure(signal: Record, scratch: Floats) -> None:
         # Blocks that differ by more than chance foretell windows that do.
         kinship = min(1.0, between / signal.variance) if signal.variance else 0.0
         signal.wander = max(wander, signal.variance * kinship**3 * WINDOWS / signal.windows)
+    elif signal.wander > 10 * (wander + signal.variance):
+        signal.wander = wander  # it dates from a spell of far larger values
     else:
         # Follow slowly, or a small shift would pass for noise while it crosses the kept windows.
         rise = min(wander, 4 * max(signal.wander, between / BLOCKS)) - signal.wander
-        signal.wander = min(signal.wander + rise / 32, 100 * (wander + signal.variance))
+        signal.wander += rise / 32
     chance = signal.variance / BLOCK
     # The estimates are rough, so up to twice what independent values would give is taken as chance.
     signal.block_noise = max(between + signal.wander - chance, chance)

@@ -17,8 +17,9 @@ from tskstream.drift.records import Records
 from tskstream.drift.recovery import raise_alarm, review
 from tskstream.jit import kernel
 
-# Lower bounds on the mean number of events between false alarms.
-ERROR_ALARM, CLASS_ALARM = 6e7, 4e8
+# The evidence that raises an alarm: about the mean number of events between false ones. A class
+# needs more, because the recall of a model that is learning wavers even on a steady stream.
+ERROR_ALARM, CLASS_ALARM = 6e7, 1e9
 REVIEW = 50  # events between two reviews of the rates
 RECENT = 1024  # events kept, to tell which classes a rise fell on
 

@@ -1,0 +1,188 @@
+import json
+from dataclasses import asdict, replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from tskstream.drift.options import DriftOptions
+from tskstream.drift.performance import PerformanceMonitor
+from tskstream.packing import pack, unpack
+
+OPTIONS = DriftOptions()
+
+
+def steps(*parts):
+    """An error rate for each event, from (rate, events) pairs."""
+    return np.concatenate([np.full(events, float(rate)) for rate, events in parts])
+
+
+def stream(rates, classes=2, seed=0):
+    random = np.random.default_rng(seed)
+    truth = random.integers(classes, size=len(rates))
+    predicted = (truth + (random.random(len(rates)) < rates)) % classes
+    return random.random((len(rates), 1)).repeat(classes, axis=1), predicted, truth
+
+
+def watch(probabilities, predicted, truth, times=None, options=OPTIONS, monitor=None):
+    names = [f"c{index}" for index in range(probabilities.shape[1])]
+    X = np.empty((len(truth), 0))
+    monitor = monitor or PerformanceMonitor()
+    findings = monitor.update(X, (), probabilities, predicted, truth, names, times, options)
+    json.dumps([asdict(finding) for finding in findings], allow_nan=False)
+    return findings
+
+
+def firings(findings):
+    return [finding for finding in findings if finding.status == "firing"]
+
+
+@pytest.mark.parametrize(
+    "rates",
+    [
+        steps((0, 50_000)),
+        steps((1, 50_000)),
+        steps((0.15, 2_000_000)),
+        np.linspace(0.5, 0.05, 50_000),
+        steps((0.4, 10_000), (0.1, 10_000)),
+    ],
+    ids=["always right", "always wrong", "steady", "improving", "suddenly better"],
+)
+def test_no_alert_unless_the_error_rises(rates):
+    assert watch(*stream(rates)) == []
+
+
+def test_mistakes_that_always_come_in_runs_are_no_drift():
+    random = np.random.default_rng(1)
+    wrong = (random.random(500_000) < 0.15)[np.cumsum(random.random(500_000) < 0.2)]
+    assert watch(*stream(wrong)) == []
+
+
+@pytest.mark.parametrize("classes", [2, 128])
+def test_a_brief_rise_fires_once_and_recovers(classes):
+    monitor = PerformanceMonitor()
+    rates = steps((0.15, 5000), (0.5, 300), (0.15, 30_000))
+    fired, resolved = watch(*stream(rates, classes), monitor=monitor)
+    assert (fired.kind, fired.status, resolved.status) == ("performance", "firing", "resolved")
+    assert 5000 < fired.events_seen == fired.row + 1 == resolved.began < 5100
+    assert fired.details["error"]["before"] == pytest.approx(0.15, abs=0.02)
+    assert fired.details["error"]["after"] == pytest.approx(0.5, abs=0.2)
+    assert resolved.details["outcome"] == "recovered"
+    assert not monitor.firing
+
+
+@pytest.mark.parametrize("classes", [2, 10])
+def test_a_lasting_rise_fires_once_and_becomes_the_new_normal(classes):
+    _, resolved = watch(*stream(steps((0.1, 5000), (0.3, 200_000)), classes))
+    assert resolved.details["error"]["after"] == pytest.approx(0.3, abs=0.04)
+    assert "new normal" in resolved.summary
+
+
+def test_a_very_slow_rise_is_found():
+    assert firings(watch(*stream(np.r_[steps((0.1, 10_000)), np.linspace(0.1, 0.2, 500_000)])))
+
+
+def test_a_relapse_to_below_the_old_error_is_found():
+    fired, _ = watch(*stream(steps((0.3, 50_000), (0.1, 3000), (0.25, 5000))))
+    assert fired.row > 53_000
+
+
+def test_a_rise_below_the_least_effect_is_ignored():
+    events = stream(steps((0.1, 20_000), (0.16, 50_000)))
+    assert firings(watch(*events))
+    assert watch(*events, options=DriftOptions(min_error_rise=0.15, min_recall_drop=0.2)) == []
+
+
+def test_a_rare_class_that_stops_being_caught_is_named():
+    random = np.random.default_rng(0)
+    truth = (random.random(60_000) < 0.005).astype(np.int64)
+    caught = (random.random(60_000) < 0.8) & (np.arange(60_000) < 30_000)
+    predicted = np.where(truth, caught, random.random(60_000) < 0.05).astype(np.int64)
+    fired, resolved = watch(np.eye(2)[predicted], predicted, truth)
+    assert 30_000 < fired.row < 35_000
+    assert "error" not in fired.details
+    assert fired.details["classes"][0]["before"] == pytest.approx(0.8, abs=0.1)
+    assert "the recall of c1 went from" in fired.summary
+    assert resolved.details["classes"][0]["after"] == 0
+
+
+def test_the_classes_that_the_mistakes_fall_on_come_first():
+    probabilities, predicted, truth = stream(steps((0.1, 6000)), classes=10)
+    predicted[5000:][truth[5000:] == 7] = 0
+    assert watch(probabilities, predicted, truth)[0].details["classes"][0]["name"] == "c7"
+
+
+def test_confident_mistakes_are_found_sooner():
+    random = np.random.default_rng(0)
+    confidence = random.random(9000)
+    wrong = (confidence < 0.15) | ((random.random(9000) < 0.08) & (np.arange(9000) >= 5000))
+    _, predicted, truth = stream(wrong)
+    informed = watch(confidence[:, None].repeat(2, axis=1), predicted, truth)[0].row
+    uninformed = watch(np.ones((9000, 2)), predicted, truth)[0].row
+    assert 0 < informed - 5000 < (uninformed - 5000) / 2
+
+
+def test_a_daily_cycle_stops_firing_but_a_worse_day_fires():
+    day = steps((0.1, 7000), (0.3, 3000))
+    fired = firings(watch(*stream(np.r_[np.tile(day, 100), steps((0.7, 500))])))
+    assert len(fired) <= 7
+    assert fired[-1].row > 1_000_000
+
+
+def test_each_of_many_sharp_bursts_fires():
+    rates = np.tile(steps((0.05, 5000), (0.9, 40)), 12)
+    assert [finding.row // 5040 for finding in firings(watch(*stream(rates)))] == list(range(12))
+
+
+def test_the_cool_down_drops_a_burst_and_delays_a_lasting_rise():
+    rates = steps((0.1, 5000), (0.6, 100), (0.1, 4900), (0.6, 100), (0.1, 4900), (0.4, 35_000))
+    times = 10 * np.arange(len(rates))
+    _, resolved, held, _ = watch(*stream(rates), times)
+    assert times[held.row] - times[resolved.row] == 300_000
+    assert held.details["error"]["after"] == pytest.approx(0.4, abs=0.05)
+    assert len(firings(watch(*stream(rates), times, DriftOptions(cool_down_seconds=0)))) == 3
+
+
+def test_a_time_from_the_far_future_does_not_silence_later_alerts():
+    rates = np.tile(steps((0.1, 5000), (0.6, 100)), 2)
+    times = np.where(np.arange(len(rates)) < 9000, 2**62, 0)
+    assert len(firings(watch(*stream(rates), times))) == 2
+
+
+def test_rows_without_a_model_count_for_nothing():
+    probabilities, predicted, truth = stream(steps((0.1, 5000), (0.6, 100)))
+    expected = watch(probabilities[500:], predicted[500:], truth[500:])
+    probabilities[:500], predicted[:500] = np.nan, -1
+    assert watch(probabilities, predicted, truth) == [
+        replace(expected[0], row=expected[0].row + 500)
+    ]
+
+
+def test_batching_new_classes_and_restarts_change_nothing():
+    rates = np.tile(steps((0.1, 3000), (0.5, 1500)), 5)
+    probabilities, predicted, truth = stream(rates, classes=4)
+    predicted[:1000] %= 2
+    truth[:1000] %= 2
+    times = 100 * np.arange(len(rates))
+    whole, monitor, found = PerformanceMonitor(), PerformanceMonitor(), []
+    expected = watch(probabilities, predicted, truth, times, monitor=whole)
+    cuts = np.sort(np.random.default_rng(0).integers(len(rates), size=300)).tolist()
+    for start, stop in pairwise([0, *cuts, len(rates)]):
+        rows, known = slice(start, stop), 2 if stop <= 1000 else 4
+        part = probabilities[rows, :known].copy(), predicted[rows], truth[rows], times[rows]
+        found += [replace(f, row=f.row + start) for f in watch(*part, monitor=monitor)]
+        saved, firing, monitor = pack(monitor.state()), monitor.firing, PerformanceMonitor()
+        monitor.load(unpack(saved))
+        assert monitor.firing == firing
+    assert len(expected) >= 4
+    assert found == expected
+    np.testing.assert_equal(monitor.state(), whole.state())
+    assert len(saved) < 15_000
+
+
+def test_an_unknown_class_or_too_few_times_are_refused():
+    probabilities, predicted, truth = stream(steps((0.1, 10)))
+    with pytest.raises(ValueError, match="known classes"):
+        watch(probabilities, predicted, truth + 1)
+    with pytest.raises(ValueError, match="3 times for 10 rows"):
+        watch(probabilities, predicted, truth, np.arange(3))
