@@ -1,93 +1,88 @@
 """The model's interface over its kernels."""
 
+from typing import Any
+
 import numpy as np
 from pydantic import Field
 
-from tskstream.arrays import Bools, Floats, Ints, State, padded
-from tskstream.models.anticipating.steps import BLOCK, PRIOR, Parts, fire, run
+from tskstream.arrays import Bools, Floats, Ints, State
+from tskstream.models.anticipating import readable
+from tskstream.models.anticipating.blend import OPINIONS
+from tskstream.models.anticipating.parts import (
+    SEEN,
+    copy_into,
+    from_state,
+    handle_of,
+    new_parts,
+    to_state,
+)
+from tskstream.models.anticipating.recipe import Recipe
+from tskstream.models.anticipating.run import run
 from tskstream.models.base import Explanation, Learnt, Model, Options, RuleBase
+
+_NO_LABELS, _NO_WEIGHTS, _NOT_SERVED = np.empty(0, np.int64), np.empty(0), np.empty((0, 0, 0))
 
 
 class AnticipatingOptions(Options):
-    rules: int = Field(48, ge=2, le=1024, description="The budget of rules.")
+    rules: int = Field(
+        default=32, ge=2, le=512, description="The budget of rules. Its cost rises in steps of 32."
+    )
+    memory: int = Field(
+        default=2048,
+        ge=32,
+        le=65536,
+        description="How many past events vote on a new one. More follow a finer boundary, and "
+        "cost time and space in proportion. Above 128 columns, fewer are kept.",
+    )
 
 
 class Anticipating(Model):
     kind = "anticipating"
     algorithm_version = 1
     options_type = AnticipatingOptions
-    views = 3
+    views = 1 + OPINIONS
 
-    def __init__(self, options: AnticipatingOptions) -> None:
+    options: AnticipatingOptions
+
+    def __init__(self, options: AnticipatingOptions, recipe: Recipe | None = None) -> None:
         super().__init__(options)
-        k = options.rules
-        self._parts = Parts(
-            np.zeros(2, np.int64),
-            np.zeros((BLOCK, 0)),
-            np.zeros((3, 0)),
-            np.zeros((k, 0)),
-            np.zeros(k, np.int64),
-            np.zeros(k),
-            np.zeros((2, 0, 0)),
-            np.zeros((2, 0, 0)),
-            np.full(2, 2.0),
-        )
+        self._recipe = recipe or Recipe()
+        self.parts = new_parts(options.rules, options.memory, np.zeros(0, bool), 0, self._recipe)
+        self._handle: Any = None
 
     @property
     def ready(self) -> bool:
-        return bool(self._parts.seen[0])
+        return bool(self.parts.progress.counts[SEEN])
 
     def grow(self, indicators: Bools, classes: int) -> None:
-        s, columns = self._parts, len(indicators)
-        n = 1 + len(s.ids) + columns
-        P, added = padded(s.P, (2, n, n)), np.arange(s.P.shape[1], n)
-        P[:, added, added] = PRIOR
-        self._parts = s._replace(
-            block=padded(s.block, (BLOCK, columns), np.nan),
-            scale=padded(s.scale, (3, columns)),
-            centres=padded(s.centres, (len(s.ids), columns)),
-            P=P,
-            A=padded(s.A, (2, n, classes)),
-        )
+        options = self.options
+        parts = new_parts(options.rules, options.memory, indicators, classes, self._recipe)
+        copy_into(parts, self.parts)
+        self.load(to_state(parts))
 
     def score(self, X: Floats) -> Floats:
-        return self.learn(X, np.zeros(len(X), np.int64), np.zeros(len(X))).scores
+        return self._run(X, _NO_LABELS, _NO_WEIGHTS, _NOT_SERVED)
 
     def learn(self, X: Floats, y: Ints, weights: Floats, served: Floats | None = None) -> Learnt:
-        scores = np.full((len(X), self.views, self._parts.A.shape[2]), np.nan)
-        if scores.size:
-            run(self._parts, X, y, weights, scores[:0] if served is None else served, scores)
-        return Learnt(scores)
+        return Learnt(self._run(X, y, weights, _NOT_SERVED if served is None else served))
+
+    def _run(self, X: Floats, y: Ints, weights: Floats, served: Floats) -> Floats:
+        if self._handle is None:
+            self._handle = handle_of(self.parts, self._recipe)
+        return run(self._handle, X, y, weights, served)
 
     def rules(self) -> RuleBase:
-        s = self._parts
-        live = slice(s.seen[1])
-        slopes = np.abs(s.A[0, 1 + len(s.ids) :]).sum(1) + 1e-12
-        return RuleBase(
-            s.ids[live].copy(),
-            s.centres[live].copy(),
-            self.score(s.centres[live])[:, 0],
-            s.use[live] / s.use[live].sum(),
-            s.scale[1].copy(),
-            np.sqrt(s.scale[2]),
-            slopes / slopes.sum(),
-        )
+        return readable.rule_base(self.parts, self.score)
 
     def explain(self, X: Floats, classes: Ints) -> Explanation:
-        s = self._parts
-        by_column, firing = np.empty(X.shape), np.empty((len(X), s.P.shape[1]))
-        base = np.empty(len(X))
-        for i, x in enumerate(X):
-            path = np.where(np.tri(len(x) + 1, len(x), -1, bool), x, s.scale[1])
-            along = self.score(path)[:, 1:, classes[i]] @ s.blend
-            base[i], by_column[i] = along[0], np.diff(along)
-            fire(s, x, firing[i])
-        gain = by_column.sum(1)
-        shares = firing[:, 1 : 1 + min(len(s.ids), s.seen[1])]
-        return Explanation(base + gain, base, gain[:, None] * shares, by_column)
+        return readable.explanation(self.parts, self.score, X, classes)
 
     def state(self) -> State:
-        return self._parts._asdict()
+        return to_state(self.parts)
 
     def load(self, state: State) -> None:
-        self._parts = Parts(**state)
+        self.parts, self._handle = from_state(state), None
+
+    def __getstate__(self) -> State:
+        """For `copy` and `pickle`, which cannot take the handle."""
+        return self.__dict__ | {"_handle": None}

@@ -1,0 +1,98 @@
+"""The latest events, which show a change before any conclusion has learnt it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tskstream.arrays import Floats, Floats32
+from tskstream.models.anticipating.lanes import (
+    LANES,
+    least,
+    load,
+    minimum,
+    spread,
+    step,
+    store,
+    total,
+)
+from tskstream.models.anticipating.space import Space, put
+
+RECENT_TILES = 4
+RECENT = RECENT_TILES * LANES
+PADDING = 1e-3
+
+# Age stretches distance: steeply for the vote, gently for the correction. The ages of a ring's
+# places are a window on two falling runs.
+_AGES = np.tile(np.arange(RECENT, 0, -1), 2)
+_STEEP, _GENTLE = (_AGES**2.0).astype(np.float32), (_AGES**0.3).astype(np.float32)
+
+
+class Recent(NamedTuple):
+    """Each array is (classes × RECENT_TILES × LANES)."""
+
+    targets: Floats32  # one-hot
+    errors: Floats32  # what the fast conclusions got wrong
+
+
+def new_recent(classes: int) -> Recent:
+    return Recent(*np.zeros((2, classes, RECENT_TILES, LANES), np.float32))
+
+
+@step
+def _closeness(distances: Floats32, stretch: Floats32, out: Floats32) -> None:
+    """(nearest / distance)² for each event, once distances are stretched."""
+    nearest = spread(np.inf)
+    for tile in range(RECENT_TILES):
+        stretched = load(distances[tile]) * load(stretch[tile * LANES :])
+        store(out[tile], stretched)
+        nearest = minimum(nearest, stretched)
+    smallest = least(nearest)
+    for tile in range(RECENT_TILES):
+        ratio = smallest / load(out[tile])
+        store(out[tile], ratio * ratio)
+
+
+@step
+def _average(space: Space, values: Floats32, shares: Floats32, doubt: float, out: Floats) -> None:
+    whole = spread(0)
+    for tile in range(RECENT_TILES):
+        share = load(shares[tile]) * load(space.masses[tile])
+        store(shares[tile], share)
+        whole += share
+    factor = 1 / (total(whole) + doubt)
+    for c in range(len(out)):
+        found = spread(0)
+        for tile in range(RECENT_TILES):
+            found += load(shares[tile]) * load(values[c, tile])
+        out[c] = total(found) * factor
+
+
+@step
+def consult(
+    recent: Recent,
+    space: Space,
+    seen: int,
+    distances: Floats32,
+    shares: Floats32,
+    vote: Floats,
+    correction: Floats,
+) -> None:
+    """The vote of the very latest events nearby, and the errors lately made nearby."""
+    start = RECENT - seen % RECENT
+    _closeness(distances, _STEEP[start:], shares)
+    for tile in range(RECENT_TILES):
+        store(shares[tile], load(shares[tile]) * load(shares[tile]))
+    _average(space, recent.targets, shares, 0.0, vote)
+    _closeness(distances, _GENTLE[start:], shares)
+    _average(space, recent.errors, shares, 0.5, correction)
+
+
+@step
+def note(
+    recent: Recent, space: Space, seen: int, z: Floats32, label: int, weight: float, fast: Floats
+) -> None:
+    place = seen % RECENT
+    put(space, place, z, PADDING, label, weight)
+    for c in range(len(fast)):
+        recent.targets[c, place // LANES, place % LANES] = c == label
+        recent.errors[c, place // LANES, place % LANES] = (c == label) - fast[c]
