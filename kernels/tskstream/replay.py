@@ -47,6 +47,12 @@ class LateLabels:
         self._waiting, self._due = late.take(slice(arrived, None)), due[arrived:]
         return outcome
 
+    def finish(self) -> None:
+        """Learn the labels that are still waiting."""
+        if self._waiting is not None and len(self._waiting):
+            self._learn(self._waiting)
+        self._waiting, self._due = None, self._due[:0]
+
     def _run(self, steps: Events, source: Ints, late: Events, earlier: int) -> Outcome:
         assert steps.joined is not None and late.served is not None and late.label is not None
         outcome, start, scored = Outcome(), 0, earlier

@@ -76,6 +76,10 @@ class Learner(Task):
         """What `process` does between decoding and encoding, for events that are not messages."""
         return self._learn(events, self.settings, _END_OF_TIME, out, self.settings.explain)
 
+    def start_with(self, model: Classifier | None) -> None:
+        """Set the start model for `learn`, which has no changelog to take it from."""
+        self._packed_start = pack(model.state()) if model else b""
+
     def _idle_keys(self, events: Events, now: int) -> list[str]:
         """Keys with neither labels nor events to score. The scorer's part is not replayable."""
         limit, scored = self.settings.keys.expire_after, self.scorer_watches
