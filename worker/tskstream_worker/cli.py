@@ -6,6 +6,7 @@ import sys
 import typer
 
 from tskstream_worker import logs
+from tskstream_worker.commands.backtest import backtest
 from tskstream_worker.commands.restore import restore
 from tskstream_worker.commands.run import run
 from tskstream_worker.errors import Fatal
@@ -17,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(run)
+app.command()(backtest)
 app.command()(restore)
 
 

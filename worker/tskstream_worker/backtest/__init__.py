@@ -1,0 +1,1 @@
+"""Test-then-train on a table, through the worker's own tasks."""

@@ -1,0 +1,174 @@
+"""One model on one table."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import orjson
+
+from tskstream.arrays import Bools, Ints
+from tskstream.encoding.options import select
+from tskstream.events import NO_LABEL, Events
+from tskstream.files import SHARED
+from tskstream.models import model_type
+from tskstream.outcome import NO_CLASS, Outcome, Scored, decide
+from tskstream.replay import LateLabels
+from tskstream_worker.backtest.baselines import Baselines
+from tskstream_worker.backtest.delay import Delay
+from tskstream_worker.backtest.scoreboard import Scoreboard, Verdicts
+from tskstream_worker.messages.alerts import Alert
+from tskstream_worker.messages.predictions import encode_predictions
+from tskstream_worker.records import Outbox, Records
+from tskstream_worker.runtime.start import load_start_model, warm_up
+from tskstream_worker.settings import Settings
+from tskstream_worker.tables.rejections import Rejections
+from tskstream_worker.tables.table import Batch
+from tskstream_worker.tasks.learner import Learner
+from tskstream_worker.tasks.pager import Pager
+
+LINEAGE = "backtest"
+
+
+class Trial:
+    def __init__(
+        self,
+        settings: Settings,
+        rows: int,
+        delay: Delay,
+        write: Callable[[list[bytes]], None] | None = None,
+    ) -> None:
+        """`write` gets the prediction messages."""
+        explain = settings.explain and write is not None
+        settings = settings.model_copy(update={"predict_labelled": True, "explain": explain})
+        self.settings, self.delay, self._write = settings, delay, write
+        self.learner, self._pager = Learner(settings, lineage=LINEAGE), Pager(settings)
+        self.learner.start_with(load_start_model(settings))
+        self.board, self.rejections = Scoreboard(rows, settings.positive_label), Rejections()
+        self.alerts: list[Alert] = []
+        self.alert_rows: list[int] = []  # the row that the table had reached at each
+        self._late = LateLabels(self._learn, model_type(settings.model.kind).views, delay.length)
+        self._baselines = Baselines(delay.length)
+        self._keys: dict[str, int] = {}
+        self._seen = Counter[str]()  # accepted rows, by key
+        self._rows, self._events, self._seconds, self._now = rows, 0, 0.0, -(2**62)
+        warm_up(settings)
+
+    def feed(self, batch: Batch) -> None:
+        rejected = dict(batch.rejected)
+        _, faults = select(batch.events.rows, self.settings.features)
+        if faults:
+            rejected |= {int(batch.numbers[row]): fault.detail for row, fault in faults.items()}
+            batch = batch.take(np.delete(np.arange(len(batch)), list(faults)))
+        if len(batch):
+            events, clock = batch.events, self._clock(batch)
+            if batch.is_test is not None:
+                assert events.label is not None
+                events = replace(events, label=np.where(batch.is_test, NO_LABEL, events.label))
+            outcome = self._timed(self._late.feed, events, clock)
+            rejected |= {int(batch.numbers[r]): fault.detail for r, fault in outcome.faults.items()}
+            self._judge(batch, outcome.runs, clock)
+        self.rejections.add(rejected)
+
+    def finish(self) -> None:
+        """Learn the labels that are still on their way."""
+        self._timed(self._late.finish)
+        self.alert_rows += [self._rows] * (len(self.alerts) - len(self.alert_rows))
+
+    def result(self) -> dict[str, Any]:
+        return {
+            "model": self.settings.model.kind,
+            "rows": self._rows,
+            "events": self._events,
+            "rejected": self.rejections.count,
+            "delay": self.delay.duration or self.delay.length,
+            **self.board.figures(),
+            "events_per_cpu_second": round(self._seen.total() / max(self._seconds, 1e-6)),
+            "rejections": self.rejections.as_json(),
+            "alerts": self.alerts,
+        }
+
+    def _clock(self, batch: Batch) -> Ints:
+        if not self.delay.duration:
+            return batch.numbers
+        assert batch.events.times is not None
+        clock = np.maximum.accumulate(np.maximum(batch.events.times, self._now))
+        self._now = int(clock[-1])
+        return clock
+
+    def _timed(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        began = time.process_time()
+        result = work(*arguments)
+        self._seconds += time.process_time() - began
+        return result
+
+    def _learn(self, events: Events) -> Outcome:
+        out = Outbox()
+        outcome = self.learner.learn(events, out)
+        for signal in out.values("signals"):
+            self._pager.hear(LINEAGE, orjson.loads(signal), out)
+        self.alerts += map(orjson.loads, out.values("drift"))
+        return outcome
+
+    def _judge(self, batch: Batch, runs: list[Scored], clock: Ints) -> None:
+        assert batch.events.label is not None
+        board, policy, count = self.board, self.settings, len(batch)
+        truth = board.numbered(batch.events.labels)[batch.events.label]
+        predicted, versions, chances = (
+            np.full(count, NO_CLASS),
+            np.full(count, -1),
+            np.zeros((3, count)),
+        )
+        for run in runs:
+            versions[run.rows] = run.versions
+            if run.classes:
+                classes, shares = board.numbered(run.classes), run.scores[:, 0]
+                chosen = decide(shares, run.classes, policy.positive_label, policy.threshold)
+                predicted[run.rows] = classes[chosen]
+                positive = board.classes.get(policy.positive_label or "", NO_CLASS)
+                for chance, asked in zip(
+                    chances, (classes[chosen, None], truth[run.rows, None], positive), strict=True
+                ):
+                    chance[run.rows] = np.nansum(shares * (classes[:-1] == asked), axis=1)
+        accepted = versions >= 0
+        if not accepted.any():
+            return
+        shown = accepted if batch.is_test is None else accepted & batch.is_test
+        taught = truth if batch.is_test is None else np.where(batch.is_test, NO_CLASS, truth)
+        keys = self._key_numbers(batch.events, accepted)
+        guesses = np.empty((count, 2), np.int64)
+        guesses[accepted] = self._baselines.guess(clock[accepted], keys, taught[accepted])
+        judged = shown & (truth != NO_CLASS)
+        columns = (batch.numbers, truth, predicted, guesses, *chances)
+        board.add(Verdicts(*(column[judged] for column in columns)))
+        self._events += int(shown.sum())
+        self._place_alerts(batch.numbers[accepted], keys, versions[accepted])
+        if self._write:
+            self._write(self._messages(batch, [run.take(shown[run.rows]) for run in runs]))
+
+    def _key_numbers(self, events: Events, accepted: Bools) -> Ints:
+        if events.key is None:
+            return np.full(accepted.sum(), self._keys.setdefault(SHARED, 0))
+        used, codes = np.unique(events.key[accepted], return_inverse=True)
+        known = self._keys
+        return np.array([known.setdefault(events.keys[k], len(known)) for k in used])[codes]
+
+    def _place_alerts(self, numbers: Ints, keys: Ints, versions: Ints) -> None:
+        """An alert counts its own key's events: all of them if it is about data, else labels."""
+        for alert in self.alerts[len(self.alert_rows) :]:
+            key = alert["key"] or SHARED
+            own = np.flatnonzero(keys == self._keys.get(key))
+            place = int(np.searchsorted(versions[own], alert["model_version"]))
+            if alert["kind"] == "data":
+                place = alert["events_seen"] - self._seen[key] - 1
+            self.alert_rows.append(int(numbers[own[place] if 0 <= place < len(own) else -1]))
+        self._seen.update(dict(zip(self._keys, np.bincount(keys).tolist(), strict=False)))
+
+    def _messages(self, batch: Batch, runs: list[Scored]) -> list[bytes]:
+        zeros = np.zeros(len(batch), np.int64)
+        times = zeros if batch.events.times is None else batch.events.times
+        records = Records(LINEAGE, zeros, batch.numbers - 1, times, [], [])
+        ids = list(map(orjson.dumps, batch.ids))
+        return encode_predictions(runs, records, ids, LINEAGE, self.settings).messages

@@ -1,0 +1,1 @@
+"""Users' tables (CSV, TSV, JSON Lines, Parquet) as batches of events, in bounded memory."""

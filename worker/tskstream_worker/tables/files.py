@@ -1,0 +1,75 @@
+"""Opens a file, by what it holds rather than by its name."""
+
+import codecs
+import glob
+import gzip
+import shutil
+from pathlib import Path
+
+import duckdb
+
+from tskstream_worker.errors import Fatal
+from tskstream_worker.tables.delimited import delimited_source
+from tskstream_worker.tables.json_lines import json_source
+from tskstream_worker.tables.source import Source, literal
+
+_HEAD_BYTES = 1 << 20
+_REFUSED = {
+    b"PK\x03\x04": "a workbook or a ZIP archive",
+    b"\xd0\xcf\x11\xe0": "a workbook",
+    b"SQLite format": "a database",
+}
+
+
+def open_source(
+    database: duckdb.DuckDBPyConnection, path: Path, scratch: Path, label: str, encoding: str | None
+) -> Source:
+    if not path.is_file():  # a pipe can be read only once
+        with path.open("rb") as pipe, (path := scratch / "piped").open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+    head = _head(path)
+    if head.startswith(b"PAR1"):
+        return _parquet_source(database, _address(path))
+    for start, kind in _REFUSED.items():
+        if head.startswith(start):
+            raise Fatal(f"it is {kind}: save the table as CSV, JSON Lines or Parquet")
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = encoding or "utf-16"
+    is_packed = head.startswith(b"\x1f\x8b")
+    if encoding or is_packed or head.startswith(codecs.BOM_UTF8) or b"\r" in head:
+        # duckdb is given one form of text alone: UTF-8 with plain line ends.
+        with (
+            (gzip.open if is_packed else open)(
+                path, "rt", encoding=encoding or "utf-8-sig"
+            ) as text,
+            (path := scratch / "text").open("w", encoding="utf-8", newline="") as plain,
+        ):
+            shutil.copyfileobj(text, plain)
+        head = _head(path)
+    start_text = codecs.getincrementaldecoder("utf-8")().decode(head)
+    if not start_text.strip():
+        raise Fatal("it is empty")
+    if start_text.lstrip().startswith(("{", "[{", "[\n")):
+        return json_source(database, _address(path), start_text)
+    return delimited_source(_address(path), start_text, label)
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_HEAD_BYTES)
+
+
+def _address(path: Path) -> str:
+    """Absolute and escaped, so that duckdb takes it for neither a URL nor a pattern."""
+    return literal(glob.escape(str(path.absolute())))
+
+
+def _parquet_source(database: duckdb.DuckDBPyConnection, address: str) -> Source:
+    scan = f"read_parquet({address}, hive_partitioning = false)"
+    described = database.execute(f"DESCRIBE FROM {scan}").fetchall()
+    # pandas stores a frame's row numbers under this name.
+    kept = [(n, *c[:2]) for n, c in enumerate(described) if not c[0].startswith("__index_level_")]
+    cells = ", ".join(f"#{n + 1}::VARCHAR AS c{j}" for j, (n, _, _) in enumerate(kept))
+    strings = {j for j, (_, _, kind) in enumerate(kept) if kind == "VARCHAR"}
+    query = f"SELECT {cells}, NULL::VARCHAR AS flaw FROM {scan}"
+    return Source(query, [name for _, name, _ in kept], strings)

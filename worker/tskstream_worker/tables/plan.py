@@ -1,0 +1,131 @@
+"""The one query that turns a file's cells into typed columns, and names what is wrong in a row."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import duckdb
+
+from tskstream.encoding import FeatureOptions
+from tskstream.events import LARGEST_WEIGHT
+from tskstream.faults import quoted
+from tskstream_worker.errors import Fatal
+from tskstream_worker.tables import cells
+from tskstream_worker.tables.profile import Profile, aggregate, profile_columns
+from tskstream_worker.tables.roles import Reading, Roles, assign_roles
+from tskstream_worker.tables.source import Source, literal
+
+
+@dataclass
+class Plan:
+    """`query` gives a row's flaw or NULL, then its `roles`, then its `features`."""
+
+    rows: int
+    query: str = ""
+    roles: dict[str, str] = field(default_factory=dict)  # the column that has each
+    features: dict[str, bool] = field(default_factory=dict)  # whether each is numeric
+    notes: list[str] = field(default_factory=list)
+
+
+def make_plan(
+    database: duckdb.DuckDBPyConnection, source: Source, reading: Reading, options: FeatureOptions
+) -> Plan:
+    roles = assign_roles(source, reading, options)
+    typed = [*roles.features.values(), *([] if roles.label is None else [roles.label])]
+    rows, profiles = profile_columns(database, source, typed, reading.decimal)
+    if not rows:
+        raise Fatal("it has no rows below its header")
+    planner = _Planner(database, source, Plan(rows))
+    planner.add_roles(roles, reading, profiles)
+    for name, j in roles.features.items():
+        planner.add_feature(name, profiles[j], options)
+    return planner.finish()
+
+
+class _Planner:
+    def __init__(self, database: duckdb.DuckDBPyConnection, source: Source, plan: Plan) -> None:
+        self._database, self._source, self._plan = database, source, plan
+        self._selected: list[str] = []
+        self._flaws = ["WHEN flaw IS NOT NULL THEN flaw"]
+
+    def finish(self) -> Plan:
+        selected = ", ".join((f"CASE {' '.join(self._flaws)} END", *self._selected))
+        self._plan.query = f"SELECT {selected} FROM ({self._source.query})"
+        return self._plan
+
+    def add_feature(self, name: str, profile: Profile, options: FeatureOptions) -> None:
+        is_numeric = profile.is_numeric
+        if name in options.categorical:
+            is_numeric = profile.numbers == profile.present
+        is_numeric |= name in options.numeric
+        self._plan.features[name] = is_numeric
+        if not is_numeric:
+            self._selected.append(cells.text(profile.cell))
+            if profile.numbers > profile.present / 2 and name not in options.categorical:
+                self._plan.notes.append(
+                    f"Column {quoted(name)} mixes numbers with other text, so it is read as "
+                    "categories. List it in features.numeric to reject the other rows instead."
+                )
+            return
+        self._selected.append(profile.number)
+        if profile.numbers < profile.present:
+            is_stray = f"{profile.number} IS NULL AND NOT {cells.is_missing(profile.cell)}"
+            self._reject(
+                is_stray, f"feature {quoted(name)} is numeric, and its text is not a number"
+            )
+
+    def add_roles(self, roles: Roles, reading: Reading, profiles: dict[int, Profile]) -> None:
+        if (j := roles.label) is not None:
+            self._add("label", j, self._label(j, profiles[j]))
+        if (j := roles.id) is not None:
+            text = cells.text(f"c{j}")
+            number = f"TRY_CAST({text} AS BIGINT)"
+            (others,) = self._find(f"count_if({number}::VARCHAR IS DISTINCT FROM {text})")
+            self._add("id", j, text if others or j in self._source.strings else number)
+        if (j := roles.split) is not None:
+            part = f"lower({cells.text(f'c{j}')})"
+            is_test = f"CASE {part} WHEN 'test' THEN true WHEN 'train' THEN false END"
+            self._add_required("split", j, is_test, "`train` or `test`")
+        if (j := roles.key) is not None:
+            self._add_required("key", j, cells.text(f"c{j}"), "a key")
+        if (j := roles.time) is not None:
+            time = cells.milliseconds(f"c{j}", reading.time_format)
+            advice = ": give a --time-format that fits, such as '%d/%m/%Y %H:%M'"
+            self._add_required("time", j, time, "a time", advice)
+        if (j := roles.weight) is not None:
+            weight = cells.plain_number(f"coalesce(c{j}, '1')")
+            self._add("weight", j, weight)
+            is_bad = f"NOT coalesce({weight} BETWEEN 0 AND {LARGEST_WEIGHT}, false)"
+            self._reject(is_bad, f"'weight' is not a number from 0 to {LARGEST_WEIGHT:,.0f}")
+
+    def _label(self, j: int, profile: Profile) -> str:
+        """Booleans or integers if all the labels are, and otherwise strings."""
+        if j in self._source.strings or profile.numbers < profile.present:
+            return cells.text(profile.cell)
+        if profile.is_boolean:
+            return cells.boolean(profile.cell)
+        number = f"nullif({profile.number}, 'nan')"
+        (others,) = self._find(f"count_if({number} <> floor({number}) OR abs({number}) >= 2 ** 53)")
+        if others:
+            return f"CASE WHEN {number} IS NOT NULL THEN {cells.text(profile.cell)} END"
+        return f"TRY_CAST({number} AS BIGINT)"
+
+    def _add(self, role: str, j: int, value: str) -> None:
+        self._plan.roles[role] = self._source.names[j]
+        self._selected.append(value)
+
+    def _add_required(self, role: str, j: int, value: str, what: str, advice: str = "") -> None:
+        """A row without it is rejected, and so is a file where most rows are."""
+        name = quoted(self._source.names[j])
+        count, example = self._find(
+            f"count({value})", f"min(CASE WHEN {value} IS NULL THEN c{j} END)"
+        )
+        if count < self._plan.rows / 2:
+            raise Fatal(f"column {name} has {quoted(example or '')}, which is not {what}{advice}")
+        self._add(role, j, value)
+        self._reject(f"{value} IS NULL", f"column {name} does not hold {what}")
+
+    def _reject(self, condition: str, reason: str) -> None:
+        self._flaws.append(f"WHEN {condition} THEN {literal(reason)}")
+
+    def _find(self, *aggregates: str) -> list[Any]:
+        return aggregate(self._database, self._source, {0: list(aggregates)})[0]

@@ -1,0 +1,38 @@
+"""A file's cells as text, whatever its format. Types are found later, in one way for all."""
+
+from dataclasses import dataclass, field
+
+import duckdb
+
+
+@dataclass
+class Source:
+    """`query` gives the columns c0, c1… as text, and `flaw`: why a row is malformed, or NULL."""
+
+    query: str
+    names: list[str]
+    strings: set[int] = field(default_factory=set)  # columns that the format itself calls strings
+    features: set[int] | None = None  # in messages, the columns that stood under `features`
+    delimiter: str | None = None
+
+
+def literal(text: str) -> str:
+    """Users' text as an SQL string. Their column names never become identifiers."""
+    quoted = "'" + text.replace("'", "''") + "'"
+    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else quoted
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    """A database that fetches nothing. One thread keeps memory flat and leaves the model a core."""
+    database = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "enable_external_file_cache": False,
+            "temp_directory": "",
+            "threads": 1,
+        }
+    )
+    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    return database
