@@ -13,6 +13,14 @@ from tskstream_worker.tasks.learner import Learner, check_model
 from tskstream_worker.tasks.scorer import Scorer
 
 
+def load_registry(settings: Settings) -> None:
+    """A missing extra or a bad setting stops the start. An outage does not."""
+    if settings.registry.url:
+        from tskstream_worker.messages.registry import registry_parser
+
+        registry_parser(settings.registry, settings.topic("events"))
+
+
 def load_start_model(settings: Settings) -> Classifier | None:
     if not (location := settings.keys.start_model):
         return None

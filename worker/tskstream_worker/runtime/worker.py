@@ -22,7 +22,7 @@ from tskstream_worker.runtime.commit import commit
 from tskstream_worker.runtime.gauges import read_gauges
 from tskstream_worker.runtime.recovery import Recovery
 from tskstream_worker.runtime.slot import Slot
-from tskstream_worker.runtime.start import load_start_model, warm_up
+from tskstream_worker.runtime.start import load_registry, load_start_model, warm_up
 from tskstream_worker.settings import Settings
 from tskstream_worker.settings.values import milliseconds
 from tskstream_worker.store import deployment_store
@@ -83,6 +83,7 @@ class Worker:
     def _start(self, closing: ExitStack) -> None:
         settings = self.settings
         settings.require("name", "bootstrap_servers", "checkpoint_url")
+        load_registry(settings)
         store, clients = deployment_store(settings.checkpoint_url, settings.name), Clients(settings)
         self._cluster = cluster = Cluster(clients)
         cluster.prepare()
