@@ -10,6 +10,7 @@ from tskstream_worker.commands.backtest import backtest
 from tskstream_worker.commands.restore import restore
 from tskstream_worker.commands.run import run
 from tskstream_worker.errors import Fatal
+from tskstream_worker.precompiled import use_precompiled
 
 app = typer.Typer(
     help="Learn readable fuzzy rules from a Kafka stream, exactly once.",
@@ -25,6 +26,7 @@ app.command()(restore)
 def main() -> None:
     # Before NumPy loads. OpenBLAS ignores CPU quotas, and these matrices are too small to share.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    use_precompiled()
     logs.configure()
     try:
         app()

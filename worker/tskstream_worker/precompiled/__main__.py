@@ -1,0 +1,3 @@
+from tskstream_worker.precompiled.build import main
+
+main()
