@@ -30,8 +30,8 @@ STREAMS = (
     "line", "sin",
 )  # fmt: skip
 STRATEGIES = ("none", "principal", "naive", "global")
-# The paper has neither renewal without a split nor a limit on the rules that take part.
-AS_PUBLISHED = {"renewal_lead": 0, "active_rules": 1000}
+# Turns off what this model adds to the paper's.
+AS_PUBLISHED = {"renewal_lead": 0, "active_rules": 1000, "min_share": 0}
 SEPARATIONS = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.45, 0.4)
 FAST_MEMORIES = (10, 30)
 EVENTS_A_SPLIT = 200
@@ -55,31 +55,29 @@ class HoldOut:
         chunk = np.cumsum(self.train)[~self.train]
         return 100 * pd.Series(test_hits).groupby(chunk).mean()
 
-    def separation(self, fast_memory: int) -> float:
+    def separation(self, **options) -> float:
         """The largest that makes rules "in a good proportion" on the first 20% of the stream.
 
         The paper gives no number for that. Here it is one split in EVENTS_A_SPLIT learnt events.
         """
         first = slice(len(self.train) // 5)
         for separation in SEPARATIONS:
-            model = new_model(
-                "parafis", separation=separation, fast_memory=fast_memory, **AS_PUBLISHED
-            )
+            model = new_model("parafis", separation=separation, **options)
             runs = Classifier(model).learn(self.events.take(first)).runs
             if sum(len(run.splits) for run in runs) * EVENTS_A_SPLIT >= self.train[first].sum():
                 break
         return separation
 
-    def chosen_options(self) -> dict:
+    def chosen_options(self, fixed: dict) -> dict:
         """The paper's procedure: the fast memory and the window with the best test score."""
         windows = range(10, 201, 1 if len(self.train) < 5000 else 10)
-        separations = {memory: self.separation(memory) for memory in FAST_MEMORIES}
+        separations = {m: self.separation(fast_memory=m, **fixed) for m in FAST_MEMORIES}
         candidates = [
-            {"fast_memory": memory, "separation": separation, "window": window}
+            {"fast_memory": memory, "separation": separation, "window": window, **fixed}
             for memory, separation in separations.items()
             for window in windows
         ]
-        return max(candidates, key=lambda options: self.hits(**options, **AS_PUBLISHED).mean())
+        return max(candidates, key=lambda options: self.hits(**options).mean())
 
 
 def mcnemar(first: np.ndarray, second: np.ndarray) -> str:
@@ -93,27 +91,32 @@ def mcnemar(first: np.ndarray, second: np.ndarray) -> str:
 
 
 def table(folder: Path) -> None:
-    streams = {name: HoldOut(folder / "parafis" / f"{name}.csv") for name in STREAMS}
-    chosen = {name: stream.chosen_options() for name, stream in streams.items()}
-    keys = "fast_memory", "separation", "window"
-    print_table(["Chosen", *STREAMS], ([key, *(chosen[n][key] for n in STREAMS)] for key in keys))
-
-    def run(per_stream: dict, **options) -> list[np.ndarray]:
-        return [s.hits(**per_stream.get(name, {}), **options) for name, s in streams.items()]
-
-    results = {f"chosen, `{s}`": run(chosen, strategy=s, **AS_PUBLISHED) for s in STRATEGIES}
-    results |= {f"default, `{s}`": run({}, strategy=s) for s in STRATEGIES}
-    results["default, `renewal_lead=0`"] = run({}, renewal_lead=0)
+    streams = [HoldOut(folder / "parafis" / f"{name}.csv") for name in STREAMS]
+    results = {}
+    for title, fixed in ("as published", AS_PUBLISHED), ("chosen", {}):
+        chosen = [stream.chosen_options(fixed) for stream in streams]
+        keys = "fast_memory", "separation", "window"
+        print_table([title, *STREAMS], ([key, *(c[key] for c in chosen)] for key in keys))
+        for strategy in STRATEGIES:
+            results[title, strategy] = [
+                stream.hits(strategy=strategy, **options)
+                for stream, options in zip(streams, chosen, strict=True)
+            ]
+    for strategy in STRATEGIES:
+        results["default", strategy] = [stream.hits(strategy=strategy) for stream in streams]
+    results["default, no renewal", "global"] = [stream.hits(renewal_lead=0) for stream in streams]
     rows = []
-    for title, result in results.items():
-        chunks = list(map(HoldOut.chunk_accuracies, streams.values(), result))
+    for (title, strategy), result in results.items():
+        chunks = list(map(HoldOut.chunk_accuracies, streams, result))
         cells = [f"{each.mean():.1f} ± {each.std():.0f}" for each in chunks]
-        rows.append([title, *cells, f"{np.mean([each.mean() for each in chunks]):.2f}"])
-    print_table(["Accuracy, %", *STREAMS, "Mean"], rows)
-    best = results["chosen, `global`"]
+        rows.append(
+            [title, f"`{strategy}`", *cells, f"{np.mean([each.mean() for each in chunks]):.2f}"]
+        )
+    print_table(["Parameters", "Strategy", *STREAMS, "Mean"], rows)
+    best = results["as published", "global"]
     print_table(
         ["`global` against", *STREAMS],
-        ([f"`{s}`", *map(mcnemar, best, results[f"chosen, `{s}`"])] for s in STRATEGIES[:-1]),
+        ([f"`{s}`", *map(mcnemar, best, results["as published", s])] for s in STRATEGIES[:-1]),
     )
 
 
@@ -145,11 +148,11 @@ def cap(_folder: Path, events: int = 10_000_000, period: int = 10_000, columns: 
 
 
 def _forest(frame: pd.DataFrame) -> tuple[float, float]:
-    """Accuracy and CPU seconds. River's trees are told which features are text."""
-    features, labels = frame.drop(columns="label"), frame["label"].tolist()
-    text = list(features.select_dtypes(exclude="number"))
+    """Accuracy and CPU seconds. Text is one-hot coded, which keeps River on its compiled path."""
+    features = pd.get_dummies(frame.drop(columns="label"), dtype=float)
+    labels = frame["label"].tolist()
     events = [{k: v for k, v in row.items() if v == v} for row in features.to_dict("records")]
-    forest, right = ARFClassifier(seed=0, nominal_attributes=text or None), []
+    forest, right = ARFClassifier(seed=0), []
 
     def work() -> None:
         for x, label in zip(events, labels, strict=True):

@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     separation: float
     renewal_lead: float
     min_events: int
+    min_share: float
     window: int
     active_rules: int
     first_forgetful: int  # the conclusions of this part and the later ones forget
@@ -39,7 +40,7 @@ class Rules(NamedTuple):
     ids: Ints  # (rules)
     classes: Ints  # (rules)
     wins: Ints  # (rules) events that the rule has won since it was made or last split
-    usage: Floats  # (rules) fading share of all events that it has won
+    usage: Floats  # (rules) fading share of its class's events that it has won
     masses: Floats  # (rules × parts) events behind each premise
     centres: Floats  # (rules × parts × n) μ
     precisions: Floats  # (rules × parts × tiled n × n) A⁻¹

@@ -28,7 +28,7 @@ NOTHING, FIRST_RULE, RENEWAL = -1, -2, -3
 
 # Removing an event from C loses about as many digits as its weight has.
 HEAVIEST = 1000.0
-USAGE_RATE = 1e-3
+USAGE_RATE = 0.02
 
 
 @inlined
@@ -77,10 +77,47 @@ def _adapt_winner(
         adapt(centres[part], precisions[part], z, weight / mass, rules.wins[winner], work)
     rules.wins[winner] += 1
     for r in range(len(rules.usage)):
-        rules.usage[r] += USAGE_RATE * ((r == winner) - rules.usage[r])
-    if rules.wins[winner] <= settings.min_events:
+        if rules.classes[r] == rules.classes[winner]:
+            rules.usage[r] += USAGE_RATE * ((r == winner) - rules.usage[r])
+    if rules.wins[winner] <= settings.min_events or rules.usage[winner] < settings.min_share:
         return False
     return separability(precisions, centres, work) > settings.separation
+
+
+@inlined
+def _note(recent: Recent, slot: int, x: Floats, z: Floats) -> None:
+    for j in range(recent.raw.shape[1]):
+        recent.raw[slot, j] = x[j]
+    for j in range(len(z)):
+        recent.scaled[slot, j] = z[j]
+
+
+@inlined
+def _learn_conclusions(
+    rules: Rules,
+    settings: Settings,
+    scaled: Floats,
+    time: int,
+    label: int,
+    weight: float,
+    shares: Floats,
+    outputs: Floats,
+    work: Floats,
+) -> None:
+    """Teach every part the event at `time`, and have it forget the one that leaves its window."""
+    slot, old_slot = time % HISTORY, (time - settings.window) % HISTORY
+    z, old, windows = scaled[slot], scaled[old_slot], rules.windows
+    for r in range(len(shares)):
+        for part in range(PARTS):
+            new_weight, old_weight = weight * shares[r, part], windows[r, part, old_slot]
+            windows[r, part, old_slot] = 0.0
+            if part >= settings.first_forgetful:
+                windows[r, part, slot] = new_weight
+            if new_weight > 0 or old_weight > 0:
+                C, conclusion = rules.correlations[r, part], rules.conclusions[r, part]
+                learn_and_forget(
+                    C, conclusion, z, outputs[part, r], label, new_weight, old, old_weight, work
+                )
 
 
 @kernel
@@ -103,7 +140,6 @@ def learn_rows(
     Returns the next row, the count of events learnt, and a rule to split or another request.
     """
     precisions, centres, conclusions = rules.precisions, rules.centres, rules.conclusions
-    correlations, windows = rules.correlations, rules.windows
     count, _, classes, n = conclusions.shape
     z, work = np.zeros(n), np.empty((WORK_ROWS, n))
     firing, shares = np.empty(count), np.empty((count, PARTS))
@@ -120,28 +156,14 @@ def learn_rows(
         if winner < 0:
             return i, seen, FIRST_RULE
 
-        slot, old_slot = seen % HISTORY, (seen - settings.window) % HISTORY
-        seen += 1
-        for j in range(recent.raw.shape[1]):
-            recent.raw[slot, j] = X[i, j]
-        for j in range(n):
-            recent.scaled[slot, j] = z[j]
-        old = recent.scaled[old_slot]
-
+        _note(recent, seen % HISTORY, X[i], z)
         _weigh(precisions, centres, z, firing, total, shares, work)
         for part in range(SLOW, PARTS):
             blend(conclusions, part, z, firing, total, outputs[part], means[part])
-        for r in range(count):
-            for part in range(PARTS):
-                new_weight, old_weight = weight * shares[r, part], windows[r, part, old_slot]
-                windows[r, part, old_slot] = 0.0
-                if part >= settings.first_forgetful:
-                    windows[r, part, slot] = new_weight
-                if new_weight > 0 or old_weight > 0:
-                    C, conclusion = correlations[r, part], conclusions[r, part]
-                    learn_and_forget(
-                        C, conclusion, z, outputs[part, r], label, new_weight, old, old_weight, work
-                    )
+        _learn_conclusions(
+            rules, settings, recent.scaled, seen, label, weight, shares, outputs, work
+        )
+        seen += 1
 
         gauges[SHARPNESS] = sharpened(gauges[SHARPNESS], means[PRINCIPAL], scores[i, 0], label)
         gained = (likeliest(means[SLOW]) == label) - (likeliest(means[PRINCIPAL]) == label)

@@ -172,6 +172,7 @@ class ParaFis(Model):
             separation=options.separation,
             renewal_lead=float(renewal_lead or np.inf),
             min_events=options.min_events,
+            min_share=options.min_share,
             window=options.window,
             active_rules=options.active_rules,
             first_forgetful=_FIRST_FORGETFUL[options.strategy],

@@ -48,6 +48,13 @@ class ParaFisOptions(Options):
         ge=WARM_UP,
         description="A rule must win more events than this to split (n_min).",
     )
+    min_share: float = Field(
+        default=0.25,
+        ge=0,
+        lt=1,
+        description="To split, a rule must also be winning this share of its class's events. "
+        "Without that, a rule left behind by a drift keeps splitting on stray events.",
+    )
     renewal_lead: int = Field(
         default=8,
         ge=0,

@@ -32,7 +32,8 @@ def _places(n: int) -> Ints:
     """Where each entry of a tiled matrix is in the flattened n × n one."""
     side = n // LANES
     tiles = np.arange(n * n).reshape(side, LANES, side, LANES).swapaxes(1, 2)
-    return tiles[np.tri(side, dtype=bool)].ravel()
+    lower: Ints = tiles[np.tri(side, dtype=bool)]
+    return lower.ravel()
 
 
 def tiled(dense: Floats) -> Floats:
