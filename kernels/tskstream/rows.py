@@ -160,7 +160,9 @@ class Rows:
         names, name = merge_coded([(part.names.strings, part.name) for part in parts])
         texts, text = list[str](), _NO_ENTRIES
         if any(len(part.text) for part in parts):
-            codes = [p.text if len(p.text) else np.full_like(p.name, NOT_TEXT) for p in parts]
+            codes = [
+                p.text if len(p.text) else np.full_like(p.name, NOT_TEXT, np.int32) for p in parts
+            ]
             strings = [part.texts.strings for part in parts]
             texts, text = merge_coded(list(zip(strings, codes, strict=True)))
         starts = np.cumsum(np.concatenate([[0], *(np.diff(part.starts) for part in parts)]))
