@@ -7,6 +7,9 @@ import typer
 
 from tskstream_worker import logs
 from tskstream_worker.commands.backtest import backtest
+from tskstream_worker.commands.demo import demo
+from tskstream_worker.commands.feed import feed
+from tskstream_worker.commands.inspect import inspect
 from tskstream_worker.commands.restore import restore
 from tskstream_worker.commands.run import run
 from tskstream_worker.errors import Fatal
@@ -19,7 +22,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(run)
+app.command()(demo)
 app.command()(backtest)
+app.command()(feed)
+app.command()(inspect)
 app.command()(restore)
 
 

@@ -1,31 +1,45 @@
 """Runs every model over a table in one reading of it, and writes what was asked for."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from contextlib import nullcontext
 
 from tskstream import files
+from tskstream_worker.backtest.cautions import Cautions
 from tskstream_worker.backtest.delay import Delay
+from tskstream_worker.backtest.findings import Findings
+from tskstream_worker.backtest.outputs import Outputs, writing
 from tskstream_worker.backtest.trial import Trial
 from tskstream_worker.errors import Fatal
 from tskstream_worker.settings import Settings
 from tskstream_worker.tables.table import Table
+from tskstream_worker.terminal import with_progress
 
 
-def run_trials(table, choices, delay, predictions, save):
-    with ExitStack() as closing:
-        write = None
-        if predictions:
-            out = closing.enter_context(predictions.open("wb"))
-            write = lambda messages: out.write(b"\n".join([*messages, b""]))
-        trials = [Trial(settings, len(table), delay, write) for settings in choices]
-        for batch in table.batches():
+def run_backtest(
+    table: Table, choices: Sequence[Settings], delay: Delay, outputs: Outputs
+) -> Findings:
+    cautions, path = Cautions(table.plan), outputs.predictions
+    with writing(path), path.open("wb") if path else nullcontext() as predictions:
+        trials = [Trial(settings, len(table), delay, predictions) for settings in choices]
+        for batch in with_progress(table, "Testing, then training"):
+            cautions.see(batch)
             for trial in trials:
                 trial.feed(batch)
     for trial in trials:
         trial.finish()
-    if save:
-        files.save(trials[0].learner.models, save)
-    return trials
+        if trial.rejections.count == len(table):
+            reason = trial.rejections.as_json()[0]["reason"]
+            raise Fatal(f"every row of {table.path} was rejected: {reason}")
+    notes = [*table.plan.notes, *cautions.notes(trials[0].result(), choices[0])]
+    findings = Findings(table.path.name, table.plan, choices, trials, notes, outputs.save)
+    if outputs.save:
+        if not any(model.version for model in trials[0].learner.models.values()):
+            raise Fatal("no row was learnt, so there is no model to save")
+        with writing(outputs.save):
+            files.save(trials[0].learner.models, outputs.save)
+    if outputs.report:
+        from tskstream_worker.backtest.report import render_report
+
+        with writing(outputs.report):
+            outputs.report.write_text(render_report(findings), "utf-8", "backslashreplace")
+    return findings

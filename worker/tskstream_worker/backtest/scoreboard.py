@@ -56,7 +56,7 @@ class Scoreboard:
         self.confusion = padded(self.confusion, (size, size))
         np.add.at(self.confusion, (truth[made], predicted[made]), 1)
         stretches = (verdicts.numbers - 1) // self.stretch
-        _tally(self.timeline, stretches, hits, *(verdicts.guesses.T == truth))
+        _tally(self.timeline, stretches, hits, *(truth == verdicts.guesses.T))
         confidence = verdicts.confidence[made]
         bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.int64)
         _tally(self.calibration, bins, confidence, hits[made])

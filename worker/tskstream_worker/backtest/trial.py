@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import orjson
@@ -38,12 +38,11 @@ class Trial:
         settings: Settings,
         rows: int,
         delay: Delay,
-        write: Callable[[list[bytes]], None] | None = None,
+        predictions: BinaryIO | None = None,
     ) -> None:
-        """`write` gets the prediction messages."""
-        explain = settings.explain and write is not None
+        explain = settings.explain and predictions is not None
         settings = settings.model_copy(update={"predict_labelled": True, "explain": explain})
-        self.settings, self.delay, self._write = settings, delay, write
+        self.settings, self.delay, self._predictions = settings, delay, predictions
         self.learner, self._pager = Learner(settings, lineage=LINEAGE), Pager(settings)
         self.learner.start_with(load_start_model(settings))
         self.board, self.rejections = Scoreboard(rows, settings.positive_label), Rejections()
@@ -145,8 +144,9 @@ class Trial:
         board.add(Verdicts(*(column[judged] for column in columns)))
         self._events += int(shown.sum())
         self._place_alerts(batch.numbers[accepted], keys, versions[accepted])
-        if self._write:
-            self._write(self._messages(batch, [run.take(shown[run.rows]) for run in runs]))
+        if self._predictions:
+            messages = self._messages(batch, [run.take(shown[run.rows]) for run in runs])
+            self._predictions.write(b"\n".join([*messages, b""]))
 
     def _key_numbers(self, events: Events, accepted: Bools) -> Ints:
         if events.key is None:

@@ -4,35 +4,79 @@ from typing import Annotated
 import typer
 
 from tskstream_worker.commands.options import Config, Overrides
+from tskstream_worker.commands.table_options import AsJson, Decimal, Encoding, File, Key, Label
 
 
 def backtest(
-    file: Path,
-    label: str = "label",
-    delay: str = "0",
-    split: str | None = None,
-    time: str | None = None,
-    key: str | None = None,
-    model: Annotated[list[str] | None, typer.Option()] = None,
-    predictions: Path | None = None,
-    save: Path | None = None,
-    as_json: Annotated[bool, typer.Option("--json")] = False,
+    file: File,
+    label: Label = None,
+    delay: Annotated[
+        str,
+        typer.Option(
+            metavar="N",
+            help="How late labels come: a number of rows, or with --time a duration such as 3d.",
+        ),
+    ] = "0",
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="Only learn the `train` rows, and only score the `test`."),
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COL", help="The column of times, in rising order.")
+    ] = None,
+    key: Key = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", help="The model. Repeat it to compare several."),
+    ] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Write prediction messages as JSON Lines.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="OUT.html", help="Write a page with charts and rules.")
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Save the model, for `tskstream restore`.")
+    ] = None,
+    as_json: AsJson = False,
+    time_format: Annotated[
+        str | None, typer.Option(metavar="FORMAT", help="Such as %d/%m/%Y, if not ISO 8601.")
+    ] = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
-    """Test, then train, on each row of a table."""
+    """Predict each row of a table and then learn it, as a worker would. Needs no Kafka."""
     import orjson
 
     from tskstream_worker.backtest.delay import Delay
-    from tskstream_worker.backtest.run import run_trials
+    from tskstream_worker.backtest.outputs import Outputs
+    from tskstream_worker.backtest.run import run_backtest
+    from tskstream_worker.backtest.summary import print_summary
     from tskstream_worker.settings import load_settings
-    from tskstream_worker.tables.roles import Reading
+    from tskstream_worker.tables.reading import Reading
     from tskstream_worker.tables.table import open_table
 
     common = [*(overrides or ()), *["scope=key"] * bool(key)]
-    kinds = [[f"model.kind={kind}"] for kind in model or ()] or [[]]
+    kinds = [[f"model.kind={kind}"] for kind in dict.fromkeys(model or ())] or [[]]
     choices = [load_settings(config, [*common, *kind]) for kind in kinds]
-    reading = Reading(label, split=split, key=key, time=time)
-    with open_table(file, reading, choices[0].features) as table:
-        trials = run_trials(table, choices, Delay.parse(delay, bool(time)), predictions, save)
-    print(orjson.dumps(trials[0].result()).decode())
+    lateness, outputs = Delay.parse(delay, bool(time)), Outputs(predictions, report, save)
+    outputs.check(file, len(choices))
+    reading = Reading(
+        choices[0],
+        label,
+        needs_label=True,
+        split=split,
+        key=key,
+        time=time,
+        time_format=time_format,
+        decimal=decimal,
+        encoding=encoding,
+    )
+    with open_table(file, reading) as table:
+        findings = run_backtest(table, choices, lateness, outputs)
+    if as_json:
+        typer.echo(orjson.dumps(findings.as_json()))
+    else:
+        print_summary(findings)

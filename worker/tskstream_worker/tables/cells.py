@@ -36,9 +36,9 @@ def written_number(cell: str, decimal: str) -> str:
     whole = rf"\d+|[1-9]\d?\d?([{marks}]\d\d\d)+"
     pattern = rf"[-+]?(({whole})([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
     digits = f"translate({bare}, {literal(decimal + marks)}, '.')"
-    return (
-        f"(CASE WHEN regexp_full_match({bare}, {literal(pattern)}) THEN {plain_number(digits)} END)"
-    )
+    written = f"CASE WHEN regexp_full_match({bare}, {literal(pattern)}) THEN {digits} END"
+    number = f"CASE WHEN regexp_matches({cell}, '[0-9]') THEN {plain_number(written)} END"
+    return f"coalesce({plain_number(cell)}, {number})" if decimal == "." else f"({number})"
 
 
 def milliseconds(cell: str, time_format: str | None) -> str:

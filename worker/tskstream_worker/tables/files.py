@@ -3,6 +3,7 @@
 import codecs
 import glob
 import gzip
+import re
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import duckdb
 from tskstream_worker.errors import Fatal
 from tskstream_worker.tables.delimited import delimited_source
 from tskstream_worker.tables.json_lines import json_source
+from tskstream_worker.tables.reading import Reading
 from tskstream_worker.tables.source import Source, literal
 
 _HEAD_BYTES = 1 << 20
@@ -22,7 +24,7 @@ _REFUSED = {
 
 
 def open_source(
-    database: duckdb.DuckDBPyConnection, path: Path, scratch: Path, label: str, encoding: str | None
+    database: duckdb.DuckDBPyConnection, path: Path, scratch: Path, reading: Reading
 ) -> Source:
     if not path.is_file():  # a pipe can be read only once
         with path.open("rb") as pipe, (path := scratch / "piped").open("wb") as copy:
@@ -33,6 +35,7 @@ def open_source(
     for start, kind in _REFUSED.items():
         if head.startswith(start):
             raise Fatal(f"it is {kind}: save the table as CSV, JSON Lines or Parquet")
+    encoding = reading.encoding
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = encoding or "utf-16"
     is_packed = head.startswith(b"\x1f\x8b")
@@ -49,9 +52,9 @@ def open_source(
     start_text = codecs.getincrementaldecoder("utf-8")().decode(head)
     if not start_text.strip():
         raise Fatal("it is empty")
-    if start_text.lstrip().startswith(("{", "[{", "[\n")):
-        return json_source(database, _address(path), start_text)
-    return delimited_source(_address(path), start_text, label)
+    if opening := re.match(r"\s*(\[?)\s*\{\s*[\"}]", start_text):
+        return json_source(database, _address(path), bool(opening[1]), reading)
+    return delimited_source(_address(path), start_text, reading.label_name)
 
 
 def _head(path: Path) -> bytes:
@@ -68,8 +71,7 @@ def _parquet_source(database: duckdb.DuckDBPyConnection, address: str) -> Source
     scan = f"read_parquet({address}, hive_partitioning = false)"
     described = database.execute(f"DESCRIBE FROM {scan}").fetchall()
     # pandas stores a frame's row numbers under this name.
-    kept = [(n, *c[:2]) for n, c in enumerate(described) if not c[0].startswith("__index_level_")]
-    cells = ", ".join(f"#{n + 1}::VARCHAR AS c{j}" for j, (n, _, _) in enumerate(kept))
-    strings = {j for j, (_, _, kind) in enumerate(kept) if kind == "VARCHAR"}
-    query = f"SELECT {cells}, NULL::VARCHAR AS flaw FROM {scan}"
-    return Source(query, [name for _, name, _ in kept], strings)
+    names = ["" if name.startswith("__index_level_") else name for name, *_ in described]
+    cells = ", ".join(f"#{j + 1}::VARCHAR AS c{j}" for j in range(len(names)))
+    strings = {j for j, (_, kind, *_) in enumerate(described) if kind == "VARCHAR"}
+    return Source(f"SELECT {cells}, NULL::VARCHAR AS flaw FROM {scan}", names, strings)

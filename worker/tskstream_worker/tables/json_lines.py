@@ -1,70 +1,95 @@
 """JSON Lines: flat objects, or messages with their `features`."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import duckdb
 
 from tskstream_worker.errors import Fatal
+from tskstream_worker.messages.shape import DEEPEST
+from tskstream_worker.tables.reading import Reading
 from tskstream_worker.tables.source import Source, literal
 
 MOST_NAMES = 4096
+_SAMPLE_LINES = 5000  # that decide whether a key holds an object
 
 
-def json_source(database: duckdb.DuckDBPyConnection, address: str, head: str) -> Source:
-    form = "array" if head.lstrip().startswith("[") else "newline_delimited"
+class Leaf(NamedTuple):
+    name: str  # `outer.inner` in a nested object
+    pointer: str
+    is_string: bool
+    is_feature: bool
+
+
+def json_source(
+    database: duckdb.DuckDBPyConnection, address: str, is_array: bool, reading: Reading
+) -> Source:
     scan = f"""read_json_objects(
-        {address}, format = '{form}', ignore_errors = {form != "array"}, compression = 'none',
-        hive_partitioning = false, maximum_object_size = 2097152
+        {address}, format = '{"array" if is_array else "newline_delimited"}',
+        ignore_errors = {not is_array}, compression = 'none', hive_partitioning = false,
+        maximum_object_size = 2097152
     )"""
-    outer = _names(database, scan, "")
-    if not outer:
+    leaves = list(_Explorer(database, scan, reading.settings.fields.features).leaves())
+    if not leaves:
         raise Fatal("it is not JSON Lines: write one whole object on each line")
-    is_message = outer.get("features") in ("OBJECT", "ARRAY")
-    inner = _names(database, scan, "/features") if is_message else {}
-    is_array = is_message and outer.pop("features") == "ARRAY"
-    names = [*(f"x{name}" if is_array else name for name in inner), *outer]
-    paths = [*(f"/features/{_escaped(n)}" for n in inner), *(f"/{_escaped(n)}" for n in outer)]
+    features = [j for j, leaf in enumerate(leaves) if leaf.is_feature]
     flaws = "WHEN json IS NULL OR NOT starts_with(json, '{') THEN 'the line is not a JSON object'"
-    if is_message:
+    if features:
         flaws += " WHEN (json ->> '/retract') = 'true' THEN 'a table cannot retract an event'"
-    cells = ", ".join(f"cells[{j + 1}] AS c{j}" for j in range(len(names)))
+    pointers = ", ".join(literal(leaf.pointer) for leaf in leaves)
     query = f"""
-        SELECT {cells}, flaw FROM (
-            SELECT json_extract_string(json, [{", ".join(map(literal, paths))}]) AS cells,
-                CASE {flaws} END AS flaw
+        SELECT {", ".join(f"cells[{j + 1}] AS c{j}" for j in range(len(leaves)))}, flaw FROM (
+            SELECT json_extract_string(json, [{pointers}]) AS cells, CASE {flaws} END AS flaw
             FROM {scan}
         )"""
-    strings = {j for j, kind in enumerate((*inner.values(), *outer.values())) if kind == "VARCHAR"}
-    return Source(query, names, strings, set(range(len(inner))) if is_message else None)
+    strings = {j for j, leaf in enumerate(leaves) if leaf.is_string}
+    return Source(query, [leaf.name for leaf in leaves], strings, features)
 
 
-def _names(database: duckdb.DuckDBPyConnection, scan: str, path: str) -> dict[str, Any]:
-    """The keys at a path, each with the type of its first value."""
-    place = literal(path or "$")
-    keys = f"""CASE json_type(json, {place})
-        WHEN 'ARRAY' THEN range(json_array_length(json, {place})::BIGINT)::VARCHAR[]
-        ELSE json_keys(json, {place}) END"""
-    found: dict[str, Any] = {}
-    # Streamed, not grouped, so that a file with ids for keys is refused before it fills memory.
-    shapes = database.execute(
-        f"SELECT keys FROM (SELECT keys, lag(keys) OVER () AS previous FROM "
-        f"(SELECT {keys} AS keys FROM {scan})) WHERE keys IS DISTINCT FROM previous"
-    )
-    while batch := shapes.fetchmany(256):
-        for (shape,) in batch:
-            found |= dict.fromkeys(shape or ())
-        if len(found) > MOST_NAMES:
-            raise Fatal(f"its objects have more than {MOST_NAMES:,} different keys")
-    if not found:
-        return {}
-    paths = ", ".join(literal(f"{path}/{_escaped(name)}") for name in found)
-    kinds = ", ".join(f"any_value(nullif(kinds[{j + 1}], 'NULL'))" for j in range(len(found)))
-    query = (
-        f"SELECT {kinds} FROM (SELECT json_type(json, [{paths}]) AS kinds FROM {scan} LIMIT 5000)"
-    )
-    return dict(zip(found, database.execute(query).fetchall()[0], strict=True))
+class _Explorer:
+    def __init__(self, database: duckdb.DuckDBPyConnection, scan: str, features: str) -> None:
+        self._database, self._scan, self._features = database, scan, features
+        self._room = MOST_NAMES
 
+    def leaves(self, pointer: str = "", prefix: str = "", inside: bool = False) -> Iterator[Leaf]:
+        """`inside` says that this object is, or is among, a message's features."""
+        for key, step, kind in self._children(pointer):
+            name = prefix + key
+            if name == self._features and not inside and kind in ("OBJECT", "ARRAY"):
+                yield from self.leaves(step, "x" if kind == "ARRAY" else "", inside=True)
+            elif kind == "OBJECT" and step.count("/") <= DEEPEST:
+                yield from self.leaves(step, f"{name}.", inside)
+            else:
+                yield Leaf(name, step, kind == "VARCHAR", inside)
 
-def _escaped(name: str) -> str:
-    """As a step of a JSON Pointer."""
-    return name.replace("~", "~0").replace("/", "~1")
+    def _children(self, pointer: str) -> list[tuple[str, str, str | None]]:
+        """Each key, its JSON Pointer, and the type of its first value."""
+        if not (keys := self._keys(pointer)):
+            return []
+        steps = [f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}" for key in keys]
+        kinds = ", ".join(f"any_value(nullif(kinds[{j + 1}], 'NULL'))" for j in range(len(keys)))
+        (found,) = self._database.execute(f"""
+            SELECT {kinds} FROM (
+                SELECT json_type(json, [{", ".join(map(literal, steps))}]) AS kinds
+                FROM (FROM {self._scan} LIMIT {_SAMPLE_LINES})
+            )""").fetchall()
+        return list(zip(keys, steps, found, strict=True))
+
+    def _keys(self, pointer: str) -> list[str]:
+        """Streamed, not grouped, so that ids used as keys are refused before they fill memory."""
+        place = literal(pointer or "$")
+        keys = f"json_keys(json, {place})"
+        if pointer:
+            positions = f"range(json_array_length(json, {place})::BIGINT)::VARCHAR[]"
+            keys = f"list_concat({keys}, {positions})"
+        shapes = self._database.execute(f"""
+            SELECT keys FROM (SELECT {keys} AS keys FROM {self._scan})
+            QUALIFY keys IS DISTINCT FROM lag(keys) OVER ()""")
+        found: dict[str, None] = {}
+        while batch := shapes.fetchmany(256):
+            for (shape,) in batch:
+                found |= dict.fromkeys(shape or ())
+            if len(found) > self._room:
+                raise Fatal(f"its objects have more than {MOST_NAMES:,} different keys")
+        self._room -= len(found)
+        return list(found)

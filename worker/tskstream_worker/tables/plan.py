@@ -11,7 +11,8 @@ from tskstream.faults import quoted
 from tskstream_worker.errors import Fatal
 from tskstream_worker.tables import cells
 from tskstream_worker.tables.profile import Profile, aggregate, profile_columns
-from tskstream_worker.tables.roles import Reading, Roles, assign_roles
+from tskstream_worker.tables.reading import Reading
+from tskstream_worker.tables.roles import Roles, assign_roles
 from tskstream_worker.tables.source import Source, literal
 
 
@@ -26,10 +27,8 @@ class Plan:
     notes: list[str] = field(default_factory=list)
 
 
-def make_plan(
-    database: duckdb.DuckDBPyConnection, source: Source, reading: Reading, options: FeatureOptions
-) -> Plan:
-    roles = assign_roles(source, reading, options)
+def make_plan(database: duckdb.DuckDBPyConnection, source: Source, reading: Reading) -> Plan:
+    roles = assign_roles(source, reading)
     typed = [*roles.features.values(), *([] if roles.label is None else [roles.label])]
     rows, profiles = profile_columns(database, source, typed, reading.decimal)
     if not rows:
@@ -37,7 +36,7 @@ def make_plan(
     planner = _Planner(database, source, Plan(rows))
     planner.add_roles(roles, reading, profiles)
     for name, j in roles.features.items():
-        planner.add_feature(name, profiles[j], options)
+        planner.add_feature(name, profiles[j], reading.settings.features)
     return planner.finish()
 
 
@@ -101,7 +100,7 @@ class _Planner:
         """Booleans or integers if all the labels are, and otherwise strings."""
         if j in self._source.strings or profile.numbers < profile.present:
             return cells.text(profile.cell)
-        if profile.is_boolean:
+        if 0 < profile.booleans == profile.present:
             return cells.boolean(profile.cell)
         number = f"nullif({profile.number}, 'nan')"
         (others,) = self._find(f"count_if({number} <> floor({number}) OR abs({number}) >= 2 ** 53)")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -20,20 +20,32 @@ class Profile:
     """A column's cells, counted."""
 
     cell: str
-    present: int  # those that are not blank, or a spelling of "missing"
-    numbers: int  # those that `number` reads
-    number: str  # SQL
-    is_clean: bool = False  # every cell is a plain number or blank
+    number: str  # SQL that reads the cell as a number, or gives NULL
+    present: int  # cells that are not blank, nor a spelling of "missing"
+    numbers: int  # those of them that `number` reads
     booleans: int = 0
 
     @property
     def is_numeric(self) -> bool:
-        strays = self.present - self.numbers
-        return strays <= max(STRAY_SHARE * self.present, self.present >= 10)
+        return _is_mostly(self.numbers, self.present)
+
+
+class _Spellings(NamedTuple):
+    """How many of a column's cells can be read in each way."""
+
+    present: int
+    booleans: int
+    with_point: int
+    with_comma: int
+    two_ways: str  # a cell such as 1,234, if there is one
 
     @property
-    def is_boolean(self) -> bool:
-        return 0 < self.booleans == self.present
+    def mark(self) -> str | None:
+        """The decimal mark, if this column's numbers show it."""
+        fewer, more = sorted((self.with_point, self.with_comma))
+        if fewer == more or not _is_mostly(more, self.present):
+            return None
+        return "." if more == self.with_point else ","
 
 
 def profile_columns(
@@ -41,47 +53,54 @@ def profile_columns(
 ) -> tuple[int, dict[int, Profile]]:
     """The number of rows, and the columns' profiles."""
     plain = {j: cells.plain_number(f"c{j}") for j in places}
-    counts = {j: [f"count(nullif(c{j}, ''))", f"count({number})"] for j, number in plain.items()}
-    found = aggregate(database, source, {-1: ["count(*)"], **counts}, sound_only=False)
-    profiles = {j: Profile(f"c{j}", *found[j], plain[j], len(set(found[j])) == 1) for j in plain}
-    # Only the other columns pay for a closer look.
-    doubtful = [j for j, profile in profiles.items() if not profile.is_clean or decimal == ","]
-    closer = aggregate(database, source, {j: _closer_counts(f"c{j}") for j in doubtful})
-    marks = {j: "," if c[3] > c[2] else "." for j, c in closer.items() if c[2] != c[3]}
-    shown = {mark for j, mark in marks.items() if max(closer[j][2:4]) > 0.9 * closer[j][0]}
-    if source.delimiter in (";", "\t") and "," in shown and not decimal:
-        # 1.234 passed for a plain number, but here the point may part thousands.
-        clean = {j: _closer_counts(f"c{j}") for j in profiles if j not in closer}
-        closer |= aggregate(database, source, clean)
-        marks |= {j: "." for j in clean if closer[j][2] > closer[j][3]}
-    for j, (present, booleans, with_point, with_comma, two_ways) in closer.items():
-        cell, mark = f"c{j}", decimal or marks.get(j) or (min(shown) if len(shown) == 1 else None)
-        number = cells.written_number(cell, mark or ".")
-        if mark != ",":
-            number = f"coalesce({plain[j]}, {number})"
-        numbers = with_comma if mark == "," else with_point
-        if booleans:
-            number = f"coalesce({number}, {cells.boolean(cell)}::DOUBLE)"
-        profiles[j] = Profile(cell, present, numbers + booleans, number, booleans=booleans)
-        if two_ways and not mark and profiles[j].is_numeric:
+    wanted = {j: [f"count(nullif(c{j}, ''))", f"count({number})"] for j, number in plain.items()}
+    counts = aggregate(database, source, {-1: ["count(*)"], **wanted}, sound_only=False)
+    profiles = {j: Profile(f"c{j}", number, *counts[j]) for j, number in plain.items()}
+    # Columns of plain numbers are spared a closer look, unless their 1.234 might be a thousand.
+    spelt = _spellings(database, source, [j for j, p in profiles.items() if p.numbers < p.present])
+    if "," in (decimal, *(each.mark for each in spelt.values())):
+        spelt |= _spellings(database, source, [j for j in profiles if j not in spelt])
+    marks = {each.mark for each in spelt.values() if each.mark}
+    usual = marks.pop() if len(marks) == 1 else None
+    for j, each in spelt.items():
+        mark = decimal or each.mark or usual
+        profiles[j] = _profile(f"c{j}", each, mark or ".")
+        if each.two_ways and not mark and profiles[j].is_numeric:
             raise Fatal(
-                f"column {quoted(source.names[j])} has {quoted(two_ways)}, whose comma may mark "
-                "decimals or thousands: give --decimal , or --decimal ."
+                f"column {quoted(source.names[j])} has {quoted(each.two_ways)}, whose comma may "
+                "mark decimals or thousands: give --decimal , or --decimal ."
             )
-    return found[-1][0], profiles
+    return counts[-1][0], profiles
 
 
-def _closer_counts(cell: str) -> list[str]:
-    plain = cells.plain_number(cell)
-    point, comma = (cells.written_number(cell, mark) for mark in ".,")
-    present = f"NOT {cells.is_missing(cell)}"
-    return [
-        f"count_if({present})",
-        f"count({cells.boolean(cell)})",
-        f"count_if({present} AND coalesce({plain}, {point}) IS NOT NULL)",
-        f"count({comma})",
-        f"min(CASE WHEN contains({cell}, ',') AND {point} <> {comma} THEN {cell} END)",
-    ]
+def _spellings(
+    database: duckdb.DuckDBPyConnection, source: Source, places: list[int]
+) -> dict[int, _Spellings]:
+    def counts(cell: str) -> list[str]:
+        point, comma = (cells.written_number(cell, mark) for mark in ".,")
+        present = f"NOT {cells.is_missing(cell)}"
+        return [
+            f"count_if({present})",
+            f"count({cells.boolean(cell)})",
+            f"count_if({point} IS NOT NULL AND {present})",
+            f"count({comma})",
+            f"min(CASE WHEN contains({cell}, ',') AND {point} <> {comma} THEN {cell} END)",
+        ]
+
+    found = aggregate(database, source, {j: counts(f"c{j}") for j in places})
+    return {j: _Spellings(*each) for j, each in found.items()}
+
+
+def _profile(cell: str, spelt: _Spellings, mark: str) -> Profile:
+    number = cells.written_number(cell, mark)
+    if spelt.booleans:
+        number = f"coalesce({number}, {cells.boolean(cell)}::DOUBLE)"
+    numbers = spelt.booleans + (spelt.with_point if mark == "." else spelt.with_comma)
+    return Profile(cell, number, spelt.present, numbers, spelt.booleans)
+
+
+def _is_mostly(numbers: int, present: int) -> bool:
+    return present - numbers <= max(STRAY_SHARE * present, present >= 10)
 
 
 def aggregate(
@@ -90,7 +109,7 @@ def aggregate(
     wanted: dict[int, list[str]],
     sound_only: bool = True,
 ) -> dict[int, list[Any]]:
-    """Every column's aggregates, in one pass. A count of no rows is 0."""
+    """Every column's aggregates, in one pass. NULL becomes 0."""
     if not wanted:
         return {}
     listed = ", ".join(each for aggregates in wanted.values() for each in aggregates)

@@ -12,7 +12,7 @@ class Source:
     query: str
     names: list[str]
     strings: set[int] = field(default_factory=set)  # columns that the format itself calls strings
-    features: set[int] | None = None  # in messages, the columns that stood under `features`
+    features: list[int] = field(default_factory=list)  # in messages, those under `features`
     delimiter: str | None = None
 
 

@@ -12,7 +12,6 @@ import duckdb
 import numpy as np
 
 from tskstream.arrays import Bools, Ints
-from tskstream.encoding import FeatureOptions
 from tskstream.events import Events
 from tskstream.rows import Rows
 from tskstream.texts import factorise
@@ -20,7 +19,7 @@ from tskstream_worker.errors import Fatal
 from tskstream_worker.records import pick
 from tskstream_worker.tables.files import open_source
 from tskstream_worker.tables.plan import Plan, make_plan
-from tskstream_worker.tables.roles import Reading
+from tskstream_worker.tables.reading import Reading
 from tskstream_worker.tables.source import connect
 
 _BATCH_CELLS, _MOST_ROWS = 200_000, 10_000
@@ -85,12 +84,12 @@ class Table:
 
 
 @contextmanager
-def open_table(path: Path, reading: Reading, options: FeatureOptions) -> Iterator[Table]:
+def open_table(path: Path, reading: Reading) -> Iterator[Table]:
     """Goes through the file for its columns' types, so that a bad file fails before any work."""
     with tempfile.TemporaryDirectory(prefix="tskstream-") as scratch, connect() as database:
         with _explained(path):
-            source = open_source(database, path, Path(scratch), reading.label, reading.encoding)
-            plan = make_plan(database, source, reading, options)
+            source = open_source(database, path, Path(scratch), reading)
+            plan = make_plan(database, source, reading)
         yield Table(path, database, plan)
 
 

@@ -1,0 +1,1 @@
+"""Sends a table's rows to the input topics."""
