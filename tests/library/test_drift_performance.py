@@ -129,9 +129,11 @@ def test_a_daily_cycle_stops_firing_but_a_worse_day_fires():
     assert fired[-1].row > 1_000_000
 
 
-def test_each_of_many_sharp_bursts_fires():
-    rates = np.tile(steps((0.05, 5000), (0.9, 40)), 12)
-    assert [finding.row // 5040 for finding in firings(watch(*stream(rates)))] == list(range(12))
+@pytest.mark.parametrize("rise", [(0.9, 40), (0.45, 150), (0.5, 5000)])
+def test_a_sharp_or_large_rise_fires_however_often_it_comes(rise):
+    cycle = steps((0.05, 8000), rise)
+    fired = firings(watch(*stream(np.tile(cycle, 12))))
+    assert [finding.row // len(cycle) for finding in fired] == list(range(12))
 
 
 def test_the_cool_down_drops_a_burst_and_delays_a_lasting_rise():

@@ -21,6 +21,8 @@ BLOCK, BLOCKS = 32, 200  # for measuring how mistakes cluster
 QUICK_BLOCKS = 16  # for noticing that the rate fell
 FEWEST_MISTAKES = 8  # that can raise an alarm, however surprising they are
 
+# `sticky` is the chance of a mistake after a mistake, where that is above the usual rate. `power`
+# is how much more mistakes cluster than it explains, and raises the evidence that an alarm needs.
 RATE = record_type(
     *("events", "count", "wrong", "long_count", "long_wrong", "quick"),  # the usual rate
     *("was_wrong", "repeats", "sticky", "block_wrong", "last_block", "scatter", "chance", "power"),
@@ -95,11 +97,9 @@ def _follow_improvement(rate: Record) -> None:
     rate.most = max(rate.most, rate.quick)
     usual = rate.wrong / rate.count
     if rate.quick < usual - quick_range(rate, usual) and rate.count > QUICK_BLOCKS * BLOCK:
-        rate.count, rate.wrong, rate.repeats = (
-            0.8 * rate.count,
-            0.8 * rate.wrong,
-            0.8 * rate.repeats,
-        )
+        rate.count *= 0.8
+        rate.wrong *= 0.8
+        rate.repeats *= 0.8
 
 
 @kernel

@@ -15,7 +15,7 @@ from tskstream.jit import kernel
 STRETCH = 1000  # events between two looks at a raised rate
 FEWEST = 30  # of its own events in a stretch, which a rare class takes longer to gather
 LONGEST_STRETCH = 20 * STRETCH
-BURST = 50  # a rise that is certain within so few events is too sharp to get used to
+BURST = 100  # a rise that is certain within so few events is too sharp to get used to
 LARGEST_CYCLE = 0.3  # and a rise beyond this is too large
 
 
@@ -57,8 +57,8 @@ def _settle(rate: Record, effect: float, episode: Record) -> None:
         rebase(rate)
     if episode.firing and not rate.moved:
         rate.strikes += 1
-        if rate.strikes >= STRIKES:
-            rate.ceiling = max(rate.ceiling, min(rate.most, rate.before + LARGEST_CYCLE))
+        if rate.strikes >= STRIKES and rate.most - rate.before < LARGEST_CYCLE:
+            rate.ceiling = max(rate.ceiling, rate.most)
     _begin_stretch(rate, episode.seen)
 
 
