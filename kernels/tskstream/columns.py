@@ -17,6 +17,10 @@ class Column:
     is_indicator: bool = False
     category: str | None = None  # None until the value is frequent enough to be named
 
+    @property
+    def is_named(self) -> bool:
+        return not self.is_indicator or self.category is not None
+
     def __str__(self) -> str:
         if not self.is_indicator:
             return self.feature

@@ -13,8 +13,10 @@ from tskstream.events import Label, label_text
 from tskstream.models.base import RuleBase
 
 MOST_CONDITIONS = 4
-_WEAKEST = 0.3  # a condition is dropped below this share of the rule's strongest
+_WEAKEST = 0.2  # a condition is dropped below this share of the rule's strongest
 _NOTABLE, _EXTREME = 0.35, 1.5  # standard deviations from the mean: "high", then "very high"
+_SLIGHT = 0.2  # being average counts as this much, so that a decisive feature is not left out
+_MOSTLY, _OFTEN = 0.75, 0.3  # of a rule's events have a category: "is FR", or "is often FR"
 _FARTHEST = 3.0  # so that one outlying coordinate does not hide the other conditions
 
 
@@ -36,7 +38,7 @@ class Rule:
 
     @property
     def premise(self) -> str:
-        return " AND ".join(map(str, self.conditions)) or "the event is typical"
+        return " AND ".join(map(str, self.conditions)) or "nothing stands out"
 
     @property
     def text(self) -> str:
@@ -80,9 +82,12 @@ class RuleReader:
         self.relevance = dict.fromkeys((column.feature for column in columns), 0.0)
         for column, share in zip(columns, base.relevance.tolist(), strict=True):
             self.relevance[column.feature] += share
-        self._weights = np.array([self.relevance[column.feature] for column in columns])
-        self._nameable = np.array([not c.is_indicator or c.category is not None for c in columns])
+        self.weights = np.array([self.relevance[column.feature] for column in columns])
+        self._nameable = np.array([column.is_named for column in columns])
         self._is_indicator = np.array([column.is_indicator for column in columns])
+
+    def centre(self, rule_id: int) -> Floats:
+        return np.asarray(self._base.centres[self._base.ids == rule_id][0])
 
     def deviations(self, centre: Floats) -> Floats:
         """From the mean, in standard deviations; 0 in a column that is constant or not read."""
@@ -92,25 +97,25 @@ class RuleReader:
     def telling_conditions(self, centre: Floats) -> tuple[Condition, ...]:
         """The features on which the centre is unusual and to which the model is sensitive."""
         z = self.deviations(centre)
-        # A category is claimed or denied only where most of the rule's events would agree.
-        agreed = ~self._is_indicator | np.where(z > 0, centre >= 0.5, centre <= 0.25)
-        usable = np.flatnonzero(self._nameable & agreed & (np.abs(z) >= _NOTABLE))
-        strength = np.minimum(np.abs(z), _FARTHEST) * self._weights
+        # A category is denied only where few of the rule's events have it.
+        is_claim = self._is_indicator & (z > _SLIGHT) & (centre >= _OFTEN)
+        is_denial = self._is_indicator & (z < -_NOTABLE) & (centre <= 1 - _MOSTLY)
+        is_number = ~self._is_indicator & (self._base.spreads > 0) & ~np.isnan(centre)
+        usable = np.flatnonzero(self._nameable & (is_claim | is_denial | is_number))
+        strength = np.abs(z).clip(_SLIGHT, _FARTHEST) * self.weights
         # Of one feature's columns, "is FR" says more than "is not DE".
-        rank = np.abs(z) + np.where(self._is_indicator & (z > 0), 1e6 * centre, 0)
+        rank = np.abs(z) + np.where(is_claim, 1e6 * centre, 0)
         by_feature = {self._columns[j].feature: j for j in usable[np.argsort(rank[usable])]}
         chosen = sorted(by_feature.values(), key=lambda j: -strength[j])[:MOST_CONDITIONS]
-        return tuple(
-            self.condition(centre, j)
-            for j in chosen
-            if strength[j] >= _WEAKEST * strength[chosen[0]]
-        )
+        weakest = _WEAKEST * strength[chosen].max(initial=0)
+        return tuple(self.condition(centre, j) for j in chosen if strength[j] >= weakest)
 
     def condition(self, centre: Floats, j: int) -> Condition:
+        """Column j must be named."""
         column, value = self._columns[j], float(centre[j])
         if column.is_indicator:
-            name = "a rare value" if column.category is None else column.category
-            return Condition(column.feature, name if value >= 0.5 else f"not {name}")
+            words = "" if value >= _MOSTLY else "often " if value >= _OFTEN else "not "
+            return Condition(column.feature, f"{words}{column.category}")
         z = self.deviations(centre)[j]
         level = "average" if abs(z) < _NOTABLE else "high" if z > 0 else "low"
         very = "very " if abs(z) >= _EXTREME else ""
@@ -122,7 +127,8 @@ def _figure(value: float, spread: float) -> str:
     """Rounded to between a tenth and a hundredth of the spread: finer digits mean nothing."""
     if not spread > 0:
         return f"{value:.3g}"
-    places = 1 - math.floor(math.log10(min(spread, abs(value) * 10 or spread)))
+    # A value that is small beside the spread gets one more digit.
+    places = 1 - math.floor(math.log10(spread)) + (abs(value) * 10 < spread)
     rounded = round(value, places) + 0.0  # no "-0"
     return f"{rounded:,.15g}" if 1e-4 <= abs(rounded) < 1e12 else f"{rounded:.3g}"
 

@@ -95,6 +95,9 @@ class Model(ABC):
         rows were given earlier, with NaN rows for the others and 0 for classes added since.
         """
 
+    def settle(self) -> None:  # noqa: B027
+        """Stop waiting for more events to begin with, and become ready on those learnt so far."""
+
     def unlearn(self, x: Floats, y: int, weight: float) -> None:
         """Remove a row that was learnt. Only called where `retraction_window` is above 0."""
         raise NotImplementedError(f"{self.kind} cannot unlearn")

@@ -30,11 +30,11 @@ def scale(X: Floats, scaling: Floats) -> Floats:
 
 
 @vector_kernel
-def fire(X: Floats, scaling: Floats, premises: Floats) -> tuple[Floats, Ints]:
+def fire(Z: Floats, premises: Floats) -> tuple[Floats, Ints]:
     """Normalised firing strengths (rows × K), found in the log domain, and each row's strongest."""
-    G, winners = np.empty((len(X), premises.shape[1])), np.empty(len(X), np.int64)
-    gemm(1.0, scale(X, scaling), False, premises, False, 0.0, G)
-    for i in range(len(X)):
+    G, winners = np.empty((len(Z), premises.shape[1])), np.empty(len(Z), np.int64)
+    gemm(1.0, Z, False, premises, False, 0.0, G)
+    for i in range(len(Z)):
         winner, peak, total = 0, G[i, 0], 0.0
         for k in range(G.shape[1]):
             if G[i, k] > peak:
@@ -80,7 +80,7 @@ def _report(raw: Floats, scores: Floats) -> None:
 def score(X: Floats, scaling: Floats, premises: Floats, A: Floats) -> Floats:
     scores = np.empty((len(X), 2, A.shape[1]))
     for start in range(0, len(X), 64):
-        G, _ = fire(X[start : start + 64], scaling, premises)
+        G, _ = fire(scale(X[start : start + 64], scaling), premises)
         raw = np.empty((len(G), A.shape[1]))
         gemm(1.0, G, False, A, False, 0.0, raw)
         _report(raw, scores[start:])
@@ -88,20 +88,31 @@ def score(X: Floats, scaling: Floats, premises: Floats, A: Floats) -> Floats:
 
 
 @kernel
+def credit(Z: Floats, y: Ints, weights: Floats, winners: Ints, wins: Floats, won: Floats) -> None:
+    """Add each row to its strongest rule's sums: `wins` (K × classes) and `won` (K × (d + 1))."""
+    for i in range(len(Z)):
+        if weights[i] != 0:
+            wins[winners[i], y[i]] = max(0.0, wins[winners[i], y[i]] + weights[i])
+            for j in range(Z.shape[1]):
+                won[winners[i], j] += weights[i] * Z[i, j]
+
+
+@kernel
 def learn(
     X: Floats, y: Ints, weights: Floats,
-    scaling: Floats, premises: Floats, P: Floats, A: Floats, wins: Floats,
+    scaling: Floats, premises: Floats, P: Floats, A: Floats, wins: Floats, won: Floats,
 ) -> Floats:  # fmt: skip
-    """Score and learn in blocks. `wins` (K × classes) adds up the weight that each rule won."""
+    """Score and learn in blocks."""
     scores = np.empty((len(X), 2, A.shape[1]))
     block = min(max(16, len(P) // 6), 96)
     for start in range(0, len(X), block):
-        G, winners = fire(X[start : start + block], scaling, premises)
+        Z = scale(X[start : start + block], scaling)
+        G, winners = fire(Z, premises)
+        credit(Z, y[start:], weights[start:], winners, wins, won)
         Y, raw = np.zeros((len(G), A.shape[1])), np.empty((len(G), A.shape[1]))
         for i in range(len(G)):
             if weights[start + i] != 0:
                 Y[i, y[start + i]] = 1
-                wins[winners[i], y[start + i]] += weights[start + i]
         woodbury(P, A, G, Y, weights[start : start + block], raw)
         _report(raw, scores[start:])
     return scores

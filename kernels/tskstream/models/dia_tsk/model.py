@@ -21,7 +21,7 @@ class DiaTskOptions(Options):
     seed: int = Field(0, ge=0, description="Draws the rules' centres.")
 
 
-_ARRAYS = ("initial", "scaling", "spreads", "premises", "P", "A", "wins")
+_ARRAYS = ("initial", "scaling", "spreads", "premises", "P", "A", "wins", "won")
 
 
 class DiaTsk(Model):
@@ -42,6 +42,7 @@ class DiaTsk(Model):
         self.P: Floats = np.empty((0, 0))
         self.A: Floats = np.empty((0, 0))
         self.wins: Floats = np.empty((0, 0))
+        self.won: Floats = np.empty((0, 0))
 
     @property
     def ready(self) -> bool:
@@ -60,7 +61,7 @@ class DiaTsk(Model):
 
     def learn(self, X: Floats, y: Ints, weights: Floats, served: Floats | None = None) -> Learnt:
         if self.ready:
-            fitted = (self.scaling, self.premises, self.P, self.A, self.wins)
+            fitted = (self.scaling, self.premises, self.P, self.A, self.wins, self.won)
             return Learnt(kernels.learn(X, y, weights, *fitted))
         wanted = self.options.initial_events - len(self.initial)
         chosen, scores = np.flatnonzero(weights > 0)[:wanted], self.score(X)
@@ -72,6 +73,10 @@ class DiaTsk(Model):
             scores[rest] = self.learn(X[rest], y[rest], weights[rest]).scores
         return Learnt(scores)
 
+    def settle(self) -> None:
+        if len(self.initial):
+            self._fit()
+
     def _fit(self) -> None:
         y, weights = self.initial[:, 0].astype(np.int64), self.initial[:, 1].copy()
         X, self.initial = self.initial[:, 2:].copy(), self.initial[:0].copy()
@@ -80,13 +85,20 @@ class DiaTsk(Model):
         self.premises = log_gaussians(centres, self.options.width)
         K, classes = len(centres), self.A.shape[1]
         self.P, self.A, self.wins = np.empty((K, K)), np.empty((K, classes)), np.zeros((K, classes))
-        G, winners = self.fire(X)
+        self.won = np.zeros((K, self.columns + 1))
+        G = self._credit(X, y, weights)
         kernels.initial_fit(G, y, weights, self.options.ridge, self.P, self.A)
-        np.add.at(self.wins, (winners, y), weights)
+
+    def _credit(self, X: Floats, y: Ints, weights: Floats) -> Floats:
+        """Count rows towards their strongest rules, and return their firing strengths."""
+        Z = kernels.scale(X, self.scaling)
+        G, winners = kernels.fire(Z, self.premises)
+        kernels.credit(Z, y, weights, winners, self.wins, self.won)
+        return G
 
     def fire(self, X: Floats) -> tuple[Floats, Ints]:
         """Normalised firing strengths, and each row's strongest rule."""
-        return kernels.fire(X, self.scaling, self.premises)
+        return kernels.fire(kernels.scale(X, self.scaling), self.premises)
 
     def unlearn(self, x: Floats, y: int, weight: float) -> None:
         if not self.ready:
@@ -94,21 +106,24 @@ class DiaTsk(Model):
             match = same.all(1) & (self.initial[:, 0] == y) & (self.initial[:, 1] == weight)
             self.initial = np.delete(self.initial, np.flatnonzero(match)[-1], axis=0)
             return
-        (g,), (winner,) = self.fire(x[None])
+        (g,) = self._credit(x[None], np.array([y]), np.array([-weight]))
         target = np.eye(self.A.shape[1])[y]
         sherman_morrison(self.P, self.A, g, target, -weight, np.empty_like(target))
-        self.wins[winner, y] = max(0, self.wins[winner, y] - weight)
 
     def _in_own_units(self, Z: Floats) -> Floats:
         low, inverse = self.scaling[kernels.LOW], self.scaling[kernels.INVERSE_RANGE]
         return np.asarray(low + np.divide(Z, inverse, out=np.zeros_like(Z), where=inverse > 0))
 
     def rules(self) -> RuleBase:
-        """A rule's conclusion is given as the class shares among the events that it won.
+        """A rule is given as the mean and the class shares of the events that it won.
 
-        The rows of A mean little alone: wide rules overlap, and their conclusions cancel.
+        Its own parameters mean little alone: its centre is a random point that may be far from any
+        event, and wide rules overlap, so that their rows of A cancel.
         """
-        centres = self._in_own_units(self.premises[:-1].T * self.options.width**2)
+        grid, weight = self.premises[:-1].T * self.options.width**2, self.won[:, -1:]
+        centres = self._in_own_units(
+            np.divide(self.won[:, :-1], weight, out=grid, where=weight > 1e-9)
+        )
         means, steps = self._in_own_units(self.scaling[kernels.MEAN]), np.diag(self.spreads)
         swing = np.abs(self.score(means + steps) - self.score(means - steps))[:, 1].sum(1) + 1e-12
         shares = self.wins + 1e-9
