@@ -1,6 +1,6 @@
 """A model with its features and classes: events in, scores out."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from tskstream.ledger import Ledger
 from tskstream.models import new_model
 from tskstream.models.base import Model
 from tskstream.outcome import NO_CLASS, Outcome, Scored
+from tskstream.packing import pack, unpack
 from tskstream.rows import Rows
+from tskstream.targets import UNSEEN, targets
 
-_UNSEEN = -2
+_NO_WEIGHTS, _UNIT_WEIGHT = np.empty(0), np.ones(1)
 
 
 class Classifier:
@@ -39,7 +41,7 @@ class Classifier:
         """Change nothing. Until an event has been learnt, no row is refused as unknown."""
         outcome = Outcome()
         for encoded in self.encoder.encode(rows, np.zeros(len(rows), bool)):
-            encoded = self._note(encoded, outcome)
+            self._note(encoded, outcome)
             if len(encoded.rows):
                 outcome.runs.append(self._scored(encoded.rows, encoded.X))
         return outcome
@@ -58,28 +60,40 @@ class Classifier:
             start = stop + 1
         return outcome
 
-    def _note(self, encoded: Encoded, outcome: Outcome, learn: Bools | None = None) -> Encoded:
-        faults = encoded.faults
-        if faults and not encoded.columns:
+    def score_plain(self, features: dict[Any, Any]) -> Floats | None:
+        """`score` for one event, without the cost of a batch. None if the event needs `score`."""
+        X = self.encoder.encode_plain(features, learn=False) if self.ready else None
+        return None if X is None else self.model.score(X)[0, 0]
+
+    def learn_plain(self, features: dict[Any, Any], label: Label) -> bool:
+        """`learn` for one event of weight 1, likewise. False if the event needs `learn`."""
+        y = self._class_of.get(label_text(label))
+        if y is None or (X := self.encoder.encode_plain(features, learn=True)) is None:
+            return False
+        self.model.learn(X, np.array((y,)), _UNIT_WEIGHT)
+        self.version += 1
+        return True
+
+    def _note(self, encoded: Encoded, outcome: Outcome, learn: Bools | None = None) -> None:
+        outcome.missing += encoded.missing
+        outcome.unknown += encoded.unknown
+        if encoded.faults and not encoded.columns:
             # With no schema yet, an event to be scored is owed a null prediction, not a refusal.
             early = [
                 row
-                for row, fault in faults.items()
+                for row, fault in encoded.faults.items()
                 if fault.reason == "no_known_feature" and (learn is None or not learn[row])
             ]
-            faults = {row: faults[row] for row in faults.keys() - set(early)}
-            encoded = encoded._replace(rows=np.array(early, np.int64), X=np.empty((len(early), 0)))
-        outcome.faults |= faults
-        outcome.missing += encoded.missing
-        outcome.unknown += encoded.unknown
-        return encoded
+            for row in early:
+                del encoded.faults[row]
+            encoded.rows, encoded.X = np.array(early, np.int64), np.empty((len(early), 0))
+        outcome.faults |= encoded.faults
 
     def _scored(self, rows: Ints, X: Floats) -> Scored:
-        if self.classes:
-            scores = self.model.score(X)
-        else:
-            scores = np.empty((len(rows), self.model.views, 0))
-        versions, y = np.full(len(rows), self.version), np.full(len(rows), NO_CLASS)
+        scores = self.model.score(X) if self.classes else np.empty((len(rows), self.model.views, 0))
+        versions, y = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
+        versions.fill(self.version)  # np.full takes three times as long on a small batch
+        y.fill(NO_CLASS)
         return Scored(rows, X, self.encoder.columns, self.classes, scores, versions, y)
 
     def _learn_all(self, events: Events) -> Outcome:
@@ -88,10 +102,9 @@ class Classifier:
         if events.weights is not None:
             learn &= events.weights > 0
         for encoded in self.encoder.encode(events.rows, learn):
-            encoded = self._note(encoded, outcome, learn)
+            self._note(encoded, outcome, learn)
             self._grow()
-            if len(encoded.rows):
-                self._learn_encoded(events, encoded, learn[encoded.rows], outcome)
+            self._learn_encoded(events, learn, encoded.rows, encoded.X, outcome)
         self._grow()
         return outcome
 
@@ -102,28 +115,38 @@ class Classifier:
             self.model.grow(np.array([c.is_indicator for c in columns]), len(self.classes))
 
     def _learn_encoded(
-        self, events: Events, encoded: Encoded, learn: Bools, outcome: Outcome
+        self, events: Events, learn: Bools, rows: Ints, X: Floats, outcome: Outcome
     ) -> None:
         """Cut the run at each new class, whose event is scored before the class exists."""
         assert events.label is not None
-        rows, X = encoded.rows, encoded.X
         while len(rows):
-            known = [self._class_of.get(label_text(label), _UNSEEN) for label in events.labels]
-            y = np.where(learn, np.array([*known, NO_CLASS])[events.label[rows]], NO_CLASS)
-            unseen = np.flatnonzero(y == _UNSEEN) if _UNSEEN in known else np.empty(0, np.int64)
-            cut = unseen[0] if len(unseen) else len(rows)
-            if cut < len(rows) and (fault := self._refuse_class(events, rows[cut])):
-                full = len(self.classes) >= self.encoder.options.max_classes
-                refused = unseen if full else unseen[:1]
+            if run := self._learn_run(events, learn, rows, X):
+                outcome.runs.append(run)
+                if len(run.rows) == len(rows):
+                    return
+                rows, X = rows[len(run.rows) :], X[len(run.rows) :]
+            if fault := self._refuse_class(events, rows[0]):
+                refused = np.arange(len(rows)) == 0
+                if len(self.classes) >= self.encoder.options.max_classes:
+                    classes = self._classes_of_labels(events, rows)[events.label[rows]]
+                    refused = learn[rows] & (classes == UNSEEN)
                 outcome.faults |= dict.fromkeys(rows[refused].tolist(), fault)
-                kept = np.delete(np.arange(len(rows)), refused)
-                rows, X, learn = rows[kept], X[kept], learn[kept]
-                continue
-            if cut:
-                outcome.runs.append(self._learn_run(events, rows[:cut], X[:cut], y[:cut]))
-            if cut < len(rows):
-                outcome.runs.append(self._add_class(events, rows[cut : cut + 1], X[cut : cut + 1]))
-            rows, X, learn = rows[cut + 1 :], X[cut + 1 :], learn[cut + 1 :]
+                rows, X = rows[~refused], X[~refused]
+            else:
+                outcome.runs.append(self._add_class(events, learn, rows[:1], X[:1]))
+                rows, X = rows[1:], X[1:]
+
+    def _classes_of_labels(self, events: Events, rows: Ints) -> Ints:
+        """Indexed by `events.label`, and right for the labels of `rows`."""
+        assert events.label is not None
+        labels, find = events.labels, self._class_of.get
+        if len(labels) <= len(rows) + 4:
+            return np.array([*[find(label_text(label), UNSEEN) for label in labels], NO_CLASS])
+        # A key's few events share the labels of the whole poll.
+        classes = np.zeros(len(labels), np.int64)
+        for code in events.label[rows].tolist():
+            classes[code] = find(label_text(labels[code]), UNSEEN)
+        return classes
 
     def _refuse_class(self, events: Events, row: int) -> Fault | None:
         assert events.label is not None
@@ -134,7 +157,7 @@ class Classifier:
             return Fault("over_limit", f"a label may have {LONGEST_NAME} characters at most")
         return None
 
-    def _add_class(self, events: Events, row: Ints, x: Floats) -> Scored:
+    def _add_class(self, events: Events, learn: Bools, row: Ints, x: Floats) -> Scored:
         assert events.label is not None
         run = self._scored(row, x)
         run.new_class = events.labels[events.label[row[0]]]
@@ -142,24 +165,31 @@ class Classifier:
         self.classes += (run.new_class,)
         self._width = 0
         self._grow()
-        run.splits = self._learn_run(events, row, x, run.y).splits
+        learnt = self._learn_run(events, learn, row, x)
+        assert learnt is not None
+        run.splits = learnt.splits
         return run
 
-    def _learn_run(self, events: Events, rows: Ints, X: Floats, y: Ints) -> Scored:
+    def _learn_run(self, events: Events, learn: Bools, rows: Ints, X: Floats) -> Scored | None:
+        """As many of the rows as come before a new class, if there are any."""
+        assert events.label is not None
+        classes = self._classes_of_labels(events, rows)
+        given = _NO_WEIGHTS if events.weights is None else events.weights
+        y, safe_y, weights, versions, version = targets(
+            rows, learn, events.label, classes, given, self.version
+        )
+        if not len(y):
+            return None
+        if len(y) < len(rows):
+            rows, X = rows[: len(y)], X[: len(y)]
         if not self.classes:
             return self._scored(rows, X)
-        learnt = y >= 0
-        weights = learnt.astype(np.float64)
-        if events.weights is not None:
-            weights *= events.weights[rows]
         served = None if events.served is None else served_scores(events, rows, len(self.classes))
-        scores, splits = self.model.learn(X, np.maximum(y, 0), weights, served)
+        scores, splits = self.model.learn(X, safe_y, weights, served)
         if events.ids is not None and self.model.retraction_window:
             self._ledger.add(events.ids[rows], X, y, weights)
-        versions = self.version + learnt.cumsum()
-        self.version = int(versions[-1])
-        columns = self.encoder.columns
-        return Scored(rows, X, columns, self.classes, scores, versions - learnt, y, splits)
+        self.version = version
+        return Scored(rows, X, self.encoder.columns, self.classes, scores, versions, y, splits)
 
     def _retract(self, events: Events, row: int, outcome: Outcome) -> None:
         window = self.model.retraction_window
@@ -194,13 +224,20 @@ class Classifier:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        model = new_model(state["kind"], **state["options"])
+        try:
+            model = new_model(state["kind"], **state["options"])
+            features = FeatureOptions(**state["features"])
+        except ValueError as error:
+            raise ValueError(
+                f"this release does not know its model, {state['kind']!r}, or one of its options: "
+                "upgrade tskstream"
+            ) from error
         if state["algorithm_version"] > model.algorithm_version:
             raise ValueError(
                 f"it holds version {state['algorithm_version']} of {model.kind}, and this release "
                 f"knows up to {model.algorithm_version}: upgrade tskstream"
             )
-        classifier = cls(model, FeatureOptions(**state["features"]))
+        classifier = cls(model, features)
         classifier.classes, classifier.version = tuple(state["classes"]), state["version"]
         classifier._class_of = {label_text(c): i for i, c in enumerate(classifier.classes)}
         classifier.encoder.load(state["encoder"])
@@ -209,6 +246,14 @@ class Classifier:
             model.load(state["model"])
             classifier._width = len(classifier.encoder.columns)
         return classifier
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copies and pickles go by way of the saved state, which resumes exactly."""
+        return _unpacked, (pack(self.state()),)
+
+
+def _unpacked(packed: bytes) -> Classifier:
+    return Classifier.from_state(unpack(packed))
 
 
 def served_scores(events: Events, rows: Ints, classes: int) -> Floats:

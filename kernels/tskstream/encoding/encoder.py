@@ -1,8 +1,8 @@
 """The schema found so far: features, their types, and their frequent categories."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from tskstream.arrays import Bools, Floats, Ints, State
 from tskstream.columns import Column
 from tskstream.encoding import kernels as k
 from tskstream.encoding.options import LONGEST_NAME, FeatureOptions
+from tskstream.encoding.plain import PlainReader
 from tskstream.faults import Fault, Faults, quoted
 from tskstream.rows import NOT_TEXT, Rows
 from tskstream.texts import hash_number
@@ -17,7 +18,8 @@ from tskstream.texts import hash_number
 _NEVER = 2**62
 
 
-class Encoded(NamedTuple):
+@dataclass(slots=True)
+class Encoded:
     """A run of rows under one schema."""
 
     X: Floats
@@ -32,6 +34,7 @@ class Encoder:
     def __init__(self, options: FeatureOptions, horizon: int | None = None) -> None:
         """No column is added after `horizon` learnt rows."""
         self.columns: tuple[Column, ...] = ()
+        self._plain: PlainReader | None = None
         self._features = np.empty((0, 4), np.int64)
         self._columns = np.empty((0, 3), np.int64)
         self._candidates = np.zeros((k.CANDIDATE_SLOTS, 2), np.int64)
@@ -47,18 +50,35 @@ class Encoder:
 
     def encode(self, rows: Rows, learn: Bools) -> Iterator[Encoded]:
         """Encode every row. Those marked in `learn` may add columns, between two runs."""
-        row = 0
-        while row < len(rows):
-            row, X, kept, refusals, wishes, report = k.encode(
+        row, count = 0, len(learn)
+        while row < count:
+            row, X, kept, refusals, wishes, missing, unknown = k.encode(
                 self._features, self._columns, self._candidates, self._tally,
                 rows.starts, rows.name, rows.number, rows.text, rows.is_array,
                 rows.names.hashes, rows.texts.hashes, rows.texts.numbers,
                 learn, row,
             )  # fmt: skip
-            faults = {r: self._fault(rows, r, why, entry) for r, why, entry in refusals.tolist()}
-            yield Encoded(X, kept, self.columns, faults, *report.tolist())
-            if len(wishes):
+            faults: Faults = {}
+            if refusals is not None:
+                faults = {r: self._fault(rows, r, why, at) for r, why, at in refusals.tolist()}
+            yield Encoded(X, kept, self.columns, faults, missing, unknown)
+            if wishes is not None:
                 self._grant(rows, wishes.tolist())
+
+    def encode_plain(self, features: dict[Any, Any], learn: bool) -> Floats | None:
+        """A shortcut for one event that has a number for every feature. None for any other."""
+        if self._plain is None or self._plain.columns is not self.columns:
+            only_numbers = bool((self._features[:, k.TYPE] == k.NUMBER).all())
+            self._plain = PlainReader(self.columns, only_numbers)
+        X = self._plain.read(features)
+        if learn and X is not None:
+            k.count_learnt(self._candidates, self._tally)
+        return X
+
+    @property
+    def array_length(self) -> int:
+        """Of the arrays that have been learnt, or 0 if every event had names."""
+        return int(self._tally[k.ARRAY_LENGTH])
 
     def _fault(self, rows: Rows, row: int, why: int, entry: int) -> Fault:
         width = rows.starts[row + 1] - rows.starts[row]

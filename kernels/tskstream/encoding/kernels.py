@@ -19,8 +19,6 @@ NONE = -1
 NEXT, SIGHTINGS = 1, 2
 # `tally`: rows learnt, rows in the candidates' window, the arrays' length, and then the limits.
 SEEN, WINDOW, ARRAY_LENGTH, HORIZON, MAX_FEATURES, MAX_CATEGORIES = range(6)
-# `report`, for one call.
-MISSING, UNKNOWN = range(2)
 # Why a row is refused, and what a row wishes for.
 NOT_A_NUMBER, NOT_A_VALUE, NOTHING_KNOWN, WRONG_LENGTH, TOO_MANY = range(5)
 NEW_FEATURE, NEW_CATEGORY, NEW_NUMBER, NAME = range(4)
@@ -53,6 +51,17 @@ def _is_frequent(candidates: Ints, key: int, window: int) -> bool:
 
 
 @kernel
+def count_learnt(candidates: Ints, tally: Ints) -> None:
+    """Count a row, and let old sightings fade."""
+    tally[SEEN] += 1
+    tally[WINDOW] += 1
+    if tally[WINDOW] == LONGEST_WINDOW:
+        tally[WINDOW] //= 2
+        for slot in range(CANDIDATE_SLOTS):
+            candidates[slot, 1] //= 2
+
+
+@kernel
 def _find(features: Ints, key: int) -> int:
     low, high = 0, len(features)
     while low < high:
@@ -70,16 +79,17 @@ def encode(
     starts: Ints, name: Ints32, number: Floats, text: Ints32, is_array: Bools,
     name_hashes: Ints, text_hashes: Ints, text_numbers: Floats,
     learn: Bools, row: int,
-) -> tuple[int, Floats, Ints, Ints, Ints, Ints]:  # fmt: skip
+) -> tuple[int, Floats, Ints, Ints | None, Ints | None, int, int]:  # fmt: skip
     """Encode from `row` on. Only rows marked in `learn` count towards the schema.
 
     Returns the row to resume at, X and the rows in it, refusals as (row, why, entry), wishes as
-    (what, entry, column), and the report.
+    (what, entry, column), and how many values were missing and unknown. Having no refusals or
+    wishes is None, which is much cheaper to return than an empty array.
     """
     left = len(is_array) - row
     X, kept = np.empty((left, len(columns))), np.empty(left, np.int64)
     refusals, wishes = np.empty((left, 3), np.int64), np.empty((0, 3), np.int64)
-    report = np.zeros(2, np.int64)
+    missing = unknown = 0
     feature_of = np.full(len(name_hashes), _UNRESOLVED)
     has_text, encoded, refused, wished = len(text) > 0, 0, 0, 0
     while row < len(is_array) and not wished:
@@ -132,7 +142,7 @@ def encode(
                 continue
             wish = match = NONE
             if f == NONE:
-                report[UNKNOWN] += 1
+                unknown += 1
                 key = name_hashes[name[entry]]
                 if is_open and has_room and _is_frequent(candidates, key, tally[WINDOW]):
                     wish = NEW_FEATURE
@@ -151,7 +161,7 @@ def encode(
                     value = min(max(value, -LARGEST_INPUT), LARGEST_INPUT)
                     X[encoded, features[f, NUMBER_COLUMN]] = value
                 else:
-                    report[UNKNOWN] += 1
+                    unknown += 1
                     if is_open and features[f, TYPE] == TEXT and (t < 0 or value % 1 > 0):
                         wish = NEW_NUMBER
                     elif is_open and categories < tally[MAX_CATEGORIES]:
@@ -162,17 +172,14 @@ def encode(
             if wish != NONE:
                 wishes[wished, 0], wishes[wished, 1], wishes[wished, 2] = wish, entry, match
                 wished += 1
-        report[MISSING] += len(features) - present
+        missing += len(features) - present
         if learn[row]:
-            tally[SEEN] += 1
-            tally[WINDOW] += 1
+            count_learnt(candidates, tally)
             if is_array[row]:
                 tally[ARRAY_LENGTH] = stop - start
-            if tally[WINDOW] == LONGEST_WINDOW:
-                tally[WINDOW] //= 2
-                for slot in range(CANDIDATE_SLOTS):
-                    candidates[slot, 1] //= 2
         kept[encoded] = row
         encoded += 1
         row += 1
-    return row, X[:encoded], kept[:encoded], refusals[:refused], wishes[:wished], report
+    some_refusals = refusals[:refused] if refused else None
+    some_wishes = wishes[:wished] if wished else None
+    return row, X[:encoded], kept[:encoded], some_refusals, some_wishes, missing, unknown
