@@ -16,6 +16,14 @@ class Fault(NamedTuple):
 Faults: TypeAlias = dict[int, Fault]  # by row
 
 
+class RefusedRows(ValueError):
+    """What the estimators raise where the worker would send dead letters."""
+
+    def __init__(self, message: str, faults: Faults | None = None) -> None:
+        super().__init__(message)
+        self.faults = faults or {}
+
+
 def quoted(name: str) -> str:
     """A user's name for something, short and escaped enough for a header or a log line."""
     return repr(name if len(name) <= 80 else name[:79] + "…")

@@ -1,12 +1,15 @@
 """Model files and checkpoints: safetensors with a format version and a checksum. No pickle."""
 
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import safetensors
 
 from tskstream.arrays import State
 from tskstream.classifier import Classifier
+from tskstream.faults import quoted
 from tskstream.packing import pack, read_header, unpack
 
 FORMAT_VERSION = 1
@@ -81,9 +84,31 @@ def save(classifiers: dict[str, Classifier], path: Path) -> None:
     path.write_bytes(seal(models_state(classifiers)))
 
 
+def one_of(models: dict[str, Classifier], key: str | None) -> Classifier:
+    """The model of `key`, or the only one."""
+    if key is None and len(models) == 1:
+        return next(iter(models.values()))
+    if key in models:
+        return models[key]
+    if not models:
+        raise UnreadableFile("it holds no model yet")
+    if SHARED in models:
+        raise UnreadableFile("it holds one model for all keys, so leave the key out")
+    keys = ", ".join(map(quoted, sorted(models)[:5]))
+    problem = "it holds a model for each key" if key is None else f"it has no key {quoted(key)}"
+    raise UnreadableFile(f"{problem}: give a key, such as {keys}")
+
+
+@contextmanager
+def naming(location: object) -> Iterator[None]:
+    """Add the file's name to what is wrong with it."""
+    try:
+        yield
+    except UnreadableFile as error:
+        raise type(error)(f"cannot open {location}: {error}") from error
+
+
 def load(path: Path) -> dict[str, Classifier]:
     """The models in a model file or a learner's checkpoint, by key."""
-    try:
+    with naming(path):
         return models_in(unseal(path.read_bytes()))
-    except UnreadableFile as error:
-        raise UnreadableFile(f"cannot open {path}: {error}") from error
