@@ -1,0 +1,1 @@
+"""`tskstream inspect`: reports on stored models, made as JSON and then put into lines."""
