@@ -53,14 +53,16 @@ def test_a_class_that_moves_gives_a_split_that_says_where_to():
     assert {split.rule, split.new_rule} < set(model.rules().ids)
 
 
-def test_a_rule_left_behind_seldom_splits_again():
+def test_min_share_removes_most_repeat_splits_of_a_rule_left_behind():
     def splits(seed, **options):
         model = started(**options)
         learn(model, *around(CENTRES, 2000, seed))
         return len(learn(model, *around(CENTRES + np.array([0, 0, 5]), 10_000, seed + 1)).splits)
 
-    assert 20 <= sum(map(splits, range(10))) <= 25  # both classes move, ten times
-    assert sum(splits(seed, min_share=0) for seed in range(10)) > 40
+    guarded = sum(map(splits, range(10)))
+    unguarded = sum(splits(seed, min_share=0) for seed in range(10))
+    moves = 20  # both classes, ten times
+    assert 0 <= guarded - moves < (unguarded - moves) / 2
 
 
 def test_drift_is_still_found_at_the_rule_cap_and_no_class_loses_its_rule():

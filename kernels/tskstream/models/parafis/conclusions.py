@@ -4,10 +4,18 @@ import numpy as np
 
 from tskstream.arrays import Floats
 from tskstream.models.parafis.lanes import inlined
-from tskstream.models.parafis.symmetric import combine, dot, times_both, update
+from tskstream.models.parafis.symmetric import combine, dot, times, update
 
 # A removal whose denominator is this close to 0 would be all rounding error, and is skipped.
 LEAST_DENOMINATOR = 1e-9
+
+
+@inlined
+def _times_if(needed: bool, C: Floats, z: Floats, out: Floats) -> None:
+    if needed:
+        times(C, z, out)
+    else:
+        combine(0.0, z, 0.0, z, out)
 
 
 @inlined
@@ -24,7 +32,8 @@ def learn_and_forget(
 ) -> None:
     """Learn z, on which `conclusion` gave `outputs`; then take `old` out of C, and of C alone."""
     u, v = work[0], work[1]
-    times_both(C, z, old, u, v)
+    _times_if(weight > 0, C, z, u)
+    _times_if(old_weight > 0, C, old, v)
     gain = weight / (1 + weight * max(dot(u, z), 0.0))
     if weight > 0:
         for c in range(len(outputs)):

@@ -10,7 +10,7 @@ from tskstream.arrays import Floats, Ints
 # Each rule has three parts, along axis 1: itself and its two sub-rules.
 PRINCIPAL, SLOW, FAST = range(3)
 PARTS = 3
-WORK_ROWS = 4
+WORK_ROWS = 3
 
 # These three are in scaled units, in which a column spans about 1.
 FIRST_VARIANCE = 0.01

@@ -8,7 +8,7 @@ import numpy as np
 from tskstream.arrays import Floats
 from tskstream.models.parafis.lanes import inlined
 from tskstream.models.parafis.layout import FAST, LEAST_VARIANCE, PARTS, SLOW
-from tskstream.models.parafis.symmetric import combine, dot, quadratic, times_both, update
+from tskstream.models.parafis.symmetric import column, combine, dot, quadratic, times, update
 
 
 @inlined
@@ -36,18 +36,17 @@ def adapt(
     Forgetting would shrink the variance of a constant column to nothing. So each call also adds
     variance to one column, in turn, which holds all of them near LEAST_VARIANCE or above.
     """
-    u, v, offset, axis = work[0], work[1], work[2], work[3]
+    u, v, offset = work[0], work[1], work[2]
     combine(1 - rate, centre, rate, z, centre)
     combine(1.0, z, -1.0, centre, offset)
-    column = turn % len(z)
-    combine(0.0, z, 0.0, z, axis)
-    axis[column] = 1.0
-    times_both(precision, offset, axis, u, v)
+    k = turn % len(z)
+    times(precision, offset, u)
+    column(precision, k, v)
     odds = rate / (1 - rate)
     root = np.sqrt(odds / (1 + odds * max(dot(u, offset), 0.0)))
-    overlap = root * u[column]
+    overlap = root * u[k]
     floor = odds * len(z) * LEAST_VARIANCE
-    floor_root = np.sqrt(floor / (1 + floor * max(v[column] - overlap * overlap, 0.0)))
+    floor_root = np.sqrt(floor / (1 + floor * max(v[k] - overlap * overlap, 0.0)))
     combine(floor_root, v, -floor_root * overlap * root, u, v)
     combine(root, u, 0.0, u, u)
     update(precision, u, -1.0, v, 1 + odds)

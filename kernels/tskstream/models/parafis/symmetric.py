@@ -11,16 +11,24 @@ import numpy as np
 from tskstream.arrays import Floats, Ints
 from tskstream.models.parafis.lanes import (
     LANES,
+    TILE,
+    add,
     add_up,
+    as_columns,
+    as_rows,
+    column_sums,
     inlined,
     load,
+    load_tile,
     multiply,
     multiply_add,
+    multiply_add_tiles,
+    multiply_tiles,
+    row_sums,
     splat,
     store,
+    store_tile,
 )
-
-TILE = LANES * LANES
 
 
 def whole_lanes(size: int) -> int:
@@ -63,43 +71,41 @@ def quadratic(M: Floats, a: Floats) -> float:
     """aᵀ M a."""
     sums, place = splat(0.0), 0
     for i in range(0, len(a), LANES):
+        ai = as_columns(load(a, i))
         for j in range(0, i + 1, LANES):
-            down = splat(0.0)
-            for row in range(LANES):
-                down = multiply_add(load(M, place + row * LANES), splat(a[i + row]), down)
-            copies = splat(1.0 if i == j else 2.0)
-            sums = multiply_add(down, multiply(copies, load(a, j)), sums)
+            aj = multiply(splat(1.0 if i == j else 2.0), load(a, j))
+            sums = multiply_add(column_sums(multiply_tiles(load_tile(M, place), ai)), aj, sums)
             place += TILE
     total: float = add_up(sums)
     return total
 
 
 @inlined
-def times_both(M: Floats, a: Floats, b: Floats, u: Floats, v: Floats) -> None:
-    """u = M a and v = M b."""
-    first = 0
+def times(M: Floats, a: Floats, out: Floats) -> None:
+    """out = M a. A tile left of the diagonal also stands for its mirror image above it."""
+    place = 0
     for i in range(0, len(a), LANES):
-        for row in range(LANES):
-            with_a = with_b = splat(0.0)
-            if i:
-                for j in range(0, i, LANES):
-                    entries = load(M, first + (j + row) * LANES)
-                    with_a = multiply_add(entries, load(a, j), with_a)
-                    with_b = multiply_add(entries, load(b, j), with_b)
-                u[i + row], v[i + row] = add_up(with_a), add_up(with_b)
-            else:
-                store(u, 0, with_a)
-                store(v, 0, with_b)
-        # The same tiles again, as their mirror images above the diagonal, and the one on it.
-        for j in range(0, i + 1, LANES):
-            with_a, with_b = load(u, j), load(v, j)
+        ai, products = as_columns(load(a, i)), as_rows(splat(0.0))
+        for j in range(0, i, LANES):
+            tile = load_tile(M, place)
+            products = multiply_add_tiles(tile, as_rows(load(a, j)), products)
+            store(out, j, add(load(out, j), column_sums(multiply_tiles(tile, ai))))
+            place += TILE
+        diagonal = column_sums(multiply_tiles(load_tile(M, place), ai))
+        store(out, i, add(diagonal, row_sums(products)) if i else diagonal)
+        place += TILE
+
+
+@inlined
+def column(M: Floats, k: int, out: Floats) -> None:
+    """out = column k of M."""
+    side, offset = k // LANES, k % LANES
+    for i in range(len(out) // LANES):
+        if i <= side:
+            store(out, i * LANES, load(M, (side * (side + 1) // 2 + i) * TILE + offset * LANES))
+        else:
             for row in range(LANES):
-                entries = load(M, first + (j + row) * LANES)
-                with_a = multiply_add(entries, splat(a[i + row]), with_a)
-                with_b = multiply_add(entries, splat(b[i + row]), with_b)
-            store(u, j, with_a)
-            store(v, j, with_b)
-        first += (i + LANES) * LANES
+                out[i * LANES + row] = M[(i * (i + 1) // 2 + side) * TILE + row * LANES + offset]
 
 
 @inlined
@@ -110,10 +116,10 @@ def update(M: Floats, u: Floats, sign: float, v: Floats, growth: float) -> None:
     """
     place = 0
     for i in range(0, len(u), LANES):
+        ui = as_columns(multiply(splat(-1.0), load(u, i)))
+        vi = as_columns(multiply(splat(sign), load(v, i)))
         for j in range(0, i + 1, LANES):
-            uj, vj = multiply(splat(-1.0), load(u, j)), multiply(splat(sign), load(v, j))
-            for row in range(LANES):
-                entries = multiply_add(splat(u[i + row]), uj, load(M, place))
-                entries = multiply_add(splat(v[i + row]), vj, entries)
-                store(M, place, multiply(splat(growth), entries))
-                place += LANES
+            tile = multiply_add_tiles(ui, as_rows(load(u, j)), load_tile(M, place))
+            tile = multiply_add_tiles(vi, as_rows(load(v, j)), tile)
+            store_tile(M, place, multiply_tiles(as_rows(splat(growth)), tile))
+            place += TILE

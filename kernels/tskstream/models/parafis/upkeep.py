@@ -5,7 +5,7 @@ import numpy as np
 from tskstream.arrays import Floats
 from tskstream.jit import kernel
 from tskstream.models.parafis.layout import FIRST_VARIANCE, LEAST_VARIANCE, OMEGA, Rules
-from tskstream.models.parafis.symmetric import combine, tiled, times_both, update
+from tskstream.models.parafis.symmetric import column, combine, tiled, update
 
 _TINY = 1e-12
 
@@ -17,21 +17,19 @@ def _add_to_diagonals(inverses: Floats, solutions: Floats, amounts: Floats) -> N
     That is a ridge, so the least-squares solutions (rules × parts × any × n) shrink with it.
     """
     n = len(amounts)
-    axis, u, unused = np.zeros(n), np.empty(n), np.empty(n)
+    u, zeros = np.empty(n), np.zeros(n)
     for r in range(inverses.shape[0]):
         for part in range(inverses.shape[1]):
             for k in range(n):
                 if amounts[k] == 0:
                     continue
-                axis[k] = 1.0
-                times_both(inverses[r, part], axis, axis, u, unused)
-                axis[k] = 0.0
+                column(inverses[r, part], k, u)
                 gain = 1 / (1 / amounts[k] + max(u[k], _TINY))
                 for c in range(solutions.shape[2]):
                     solution = solutions[r, part, c]
                     combine(1.0, solution, -gain * solution[k], u, solution)
                 combine(np.sqrt(gain), u, 0.0, u, u)
-                update(inverses[r, part], u, 1.0, axis, 1.0)
+                update(inverses[r, part], u, 1.0, zeros, 1.0)
 
 
 def rescale(rules: Rules, factors: Floats) -> None:
