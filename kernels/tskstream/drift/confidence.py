@@ -8,7 +8,6 @@ from tskstream.jit import kernel
 
 GRADES = 5
 MEMORY = 4000.0
-TRUST = 0.5  # the rest of a mistake's weight is plain, for a rise among the unsure answers
 
 # Each edge is the mean confidence of the events that passed the edges before it.
 CONFIDENCE = record_type(edges=GRADES - 1, passed=GRADES - 1, count=GRADES, wrong=GRADES)
@@ -33,7 +32,7 @@ def surprise(grades: Record, confidence: float, wrong: bool) -> float:
             mistakes += grades.wrong[each]
         usual = (mistakes + 0.5) / (count + 1)
         # One imagined mistake keeps a grade that has seen few at the usual rate.
-        weight += TRUST * ((usual * grades.count[grade] + 1) / (grades.wrong[grade] + 1) - 1)
+        weight = (usual * grades.count[grade] + 1) / (grades.wrong[grade] + 1)
     for each in range(GRADES):
         grades.count[each] *= 1 - 1 / MEMORY
         grades.wrong[each] *= 1 - 1 / MEMORY

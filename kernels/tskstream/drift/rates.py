@@ -1,7 +1,7 @@
 """Gathers evidence that a rate of mistakes rose: the model's error, or its misses of one class.
 
-Three Shiryaev–Roberts statistics ask whether a small, a middling or a large share of right answers
-has turned wrong. Each sums the likelihood ratios of every possible start of the rise. On
+Four Shiryaev–Roberts statistics, from a small rise to a huge one, ask whether some right answers
+have turned wrong. Each sums the likelihood ratios of every possible start of the rise. On
 independent mistakes, their weighted mean takes at least A events on average to reach A by chance.
 """
 
@@ -12,8 +12,11 @@ from tskstream.drift.records import Record, record_type
 from tskstream.jit import kernel
 
 # The rises that are tested for, in least effects or in standard deviations of one event if larger.
-EFFECTS, DEVIATIONS = (2.0, 3.0, 20.0), (0.0, 0.26, 0.0)
-WEIGHTS = (0.1, 0.7, 0.2)
+EFFECTS, DEVIATIONS = (2.0, 3.0, 12.0, 30.0), (0.0, 0.26, 0.0, 0.0)
+WEIGHTS = (0.07, 0.55, 0.3, 0.08)
+# How far each test weighs a mistake by its surprise. A model that adapts loses its confidence
+# during a small rise, which takes long to show.
+TRUST = (0.3, 0.4, 0.8, 0.8)
 TESTS = len(WEIGHTS)
 LARGEST_SHARE = 0.9
 MEMORY, LONG_MEMORY = 16_000.0, 1e6
@@ -72,16 +75,16 @@ def _measure_clusters(rate: Record) -> None:
         rate.scatter = keep * rate.scatter + (rate.block_wrong - rate.last_block) ** 2
         rate.chance = keep * rate.chance + both * (2 * BLOCK - both) / (2 * BLOCK - 1)
     rate.last_block, rate.block_wrong = rate.block_wrong, 0.0
-    if rate.evidence[1] + rate.evidence[2] > 1e3:
+    if rate.evidence[1] + rate.evidence[2] + rate.evidence[3] > 1e3:
         return  # what may be a rise must not be explained away as a cluster
     usual = rate.wrong / rate.count
     expected = usual * rate.wrong
     is_sticky = rate.repeats > expected + 3 * np.sqrt(expected) + 2
     rate.sticky = min(rate.repeats / rate.wrong, 0.999) if is_sticky else 0.0
     kinship = max(rate.sticky - usual, 0.0) / max(1 - usual, 1e-9)
-    doubt = 1 + 2 / np.sqrt(min(rate.events / BLOCK, BLOCKS))
-    clustering = (rate.scatter + 1) / (rate.chance + 1) * (1 - kinship) / (1 + kinship) / doubt
-    rate.power = max(clustering - 1, 0.0)
+    doubt = 2 / np.sqrt(min(rate.events / BLOCK, BLOCKS))
+    clustering = (rate.scatter + 1) / (rate.chance + 1) * (1 - kinship) / (1 + kinship)
+    rate.power = clustering / (1 + doubt) - 1 if clustering > 1 + 2.5 * doubt else 0.0
 
 
 @kernel
@@ -106,10 +109,11 @@ def _follow_improvement(rate: Record) -> None:
 def _learn(rate: Record, wrong: bool) -> None:
     rate.events += 1
     # Fading from the start soon forgets the mistakes of a model that was still learning.
-    keep = 1 - 1 / min(3 * rate.events, MEMORY)
+    memory = rate.events * max(1.0, rate.events / 1000)
+    keep = 1 - 1 / min(memory, MEMORY)
     rate.count, rate.wrong = keep * rate.count + 1, keep * rate.wrong + wrong
     rate.repeats = keep * rate.repeats + wrong * rate.was_wrong
-    keep = 1 - 1 / min(3 * rate.events, LONG_MEMORY)
+    keep = 1 - 1 / min(memory, LONG_MEMORY)
     rate.long_count, rate.long_wrong = keep * rate.long_count + 1, keep * rate.long_wrong + wrong
     rate.was_wrong = wrong
     rate.block_wrong += wrong
@@ -134,7 +138,7 @@ def add(rate: Record, wrong: bool, surprise: float, effect: float, alarm: float)
         share = min(size / (1 - recent), LARGEST_SHARE)
         ratio = 1 - share
         if wrong:
-            expected = max(usual, rate.ceiling) / surprise
+            expected = max(usual, rate.ceiling) / (1 + TRUST[test] * (surprise - 1))
             ratio += share / (max(expected, rate.sticky) if rate.was_wrong else expected)
         fresh = 1 / (1 + rate.evidence[test])
         rate.run[test] = (1 - fresh) * rate.run[test] + 1
