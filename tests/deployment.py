@@ -79,7 +79,7 @@ class Deployment:
             **(settings or {}),
         }
         self.env = os.environ | (env or {})
-        self.client = {"bootstrap.servers": kafka, "log_level": 0}
+        self.client = {"bootstrap.servers": kafka, "log_level": 0, "reconnect.backoff.max.ms": 500}
         self.admin = AdminClient(self.client)
         self.workers, self._readers = [], {}
         self.producer = Producer(
@@ -109,7 +109,7 @@ class Deployment:
         done.result()
         wait_until(lambda: self.partitions(suffix), "the topic")
 
-    def send(self, suffix, messages, keys=None, times=None, partition=-1):
+    def send(self, suffix, messages, keys=None, times=None, partition=-1, wait=True):
         for n, message in enumerate(messages):
             key, time = keys[n] if keys else None, times[n] if times else 0
             self.producer.produce(
@@ -117,7 +117,7 @@ class Deployment:
             )
             if n % 50_000 == 49_999:
                 self.producer.flush(120)
-        assert self.producer.flush(120) == 0
+        assert not wait or self.producer.flush(120) == 0
 
     def flags(self, settings=None):
         return [f"--set={key}={value}" for key, value in (self.settings | (settings or {})).items()]

@@ -52,8 +52,9 @@ class LocalS3(Server):
 
     def answers(self):
         try:
-            # Large enough to need a volume. An admin's first upload also makes the bucket.
-            self.store.put("is-up", bytes(100_000))
+            # An admin's first upload makes the bucket, and the second waits for its volumes.
+            for path in ("is-up", "is/up"):
+                self.store.put(path, b"yes")
             return True
         except (BaseError, OSError):
             return False

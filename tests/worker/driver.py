@@ -41,6 +41,7 @@ class Driver:
         self.scorers = [Scorer(self.settings, p, f"cc{p}") for p in range(scorers)]
         self.learner.scorer_watches = self.scorers[0].watches
         self.sent, self.changes = defaultdict(list), defaultdict(list)
+        self.judged = []
         self.counts, self.warnings, self._offsets = Counter(), {}, Counter()
 
     def records(self, role, messages, keys=None, times=None, partition=0):
@@ -61,6 +62,7 @@ class Driver:
         self.changes[task.lineage].append(pack(task.process(polled, out)))
         self.counts += out.counts
         self.warnings |= out.warnings
+        self.judged += out.judged
         for output in out.outputs:
             headers = output.headers or [None] * len(output.values)
             self.sent[output.role] += zip(output.keys, output.values, headers, strict=True)

@@ -50,10 +50,15 @@ class Watch:
     ) -> None:
         """Hold the labels against what was served, or else against the scores just made."""
         times = None if events.times is None else events.times[run.rows]
-        for finding in model_changes(run):
+        findings = list(model_changes(run))
+        if run.classes:
+            findings += self._check_errors(events, run, times, policy, out)
+        for finding in sorted(findings, key=lambda finding: finding.row):
             self._raise(finding, times, run.versions, witness, out)
-        if not run.classes:
-            return
+
+    def _check_errors(
+        self, events: Events, run: Scored, times: Ints | None, policy: Policy, out: Outbox
+    ) -> list[Finding]:
         probabilities = run.scores[:, 0]
         if events.joined is not None:
             served = served_scores(events, run.rows, len(run.classes))[:, 0]
@@ -65,10 +70,9 @@ class Watch:
         predicted[truth == NO_CLASS] = NO_CLASS
         out.judged.append(Judged(run.classes, predicted, truth))
         monitor = self._performance = self._performance or PerformanceMonitor()
-        for finding in monitor.update(
+        return monitor.update(
             run.X, run.columns, probabilities, predicted, truth, names, times, policy.drift
-        ):
-            self._raise(finding, times, run.versions, witness, out)
+        )
 
     def _raise(
         self, finding: Finding, times: Ints | None, versions: Ints, witness: Witness, out: Outbox

@@ -1,0 +1,173 @@
+"""Runs three workers over six partitions through seeded faults, then checks every output."""
+
+import random
+import signal
+import sys
+import time
+from collections import Counter
+from itertools import cycle, islice
+
+from tests.deployment import Deployment
+from tests.faults import traffic as checks
+from tests.faults.traffic import MODES, PARTITIONS, Traffic
+from tests.faults.worker import STEPS
+from tests.services.programs import wait_until
+from tskstream.files import load
+
+WORKERS, MOST_WORKERS = 3, 4
+SESSION_SECONDS, TRANSACTION_SECONDS = 3, 4
+# For the harness's own broker: a dead worker's transaction is ended sooner.
+BROKER = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 500}
+FAULTS = (
+    *(("kill at", step) for step in STEPS),
+    *(("freeze at", step) for step in ("outputs sent", "offsets sent", "committed")),
+    ("kill",), ("kill",), ("freeze",), ("scale",), ("scale",), ("broker restart",),
+    ("store outage",),
+)  # fmt: skip
+
+
+class Harness:
+    def __init__(self, kafka, s3, folder, mode="shared", seed=0, sabotage="", say=print):
+        self.kafka, self.s3, self.folder, self.say = kafka, s3, folder, say
+        self.random, (self.policy, partitions) = random.Random(seed), MODES[mode]
+        settings = self.policy | {
+            "checkpoint_url": s3.url,
+            "checkpoint_interval": "4s",
+            "kafka.session.timeout.ms": 1000 * SESSION_SECONDS,
+            "kafka.transaction.timeout.ms": 1000 * TRANSACTION_SECONDS,
+        }
+        env = s3.client_env | {"SABOTAGE": sabotage}
+        partitions = partitions | {"events": PARTITIONS}
+        self.deployment = Deployment(kafka.address, folder, settings, partitions, env)
+        self.traffic, self.workers = Traffic(self.deployment, mode, seed), {}
+
+    def schedule(self, count):
+        """Every kind in turn, so that even a short run has them all, in a seeded order."""
+        faults = list(islice(cycle(self.random.sample(FAULTS, len(FAULTS))), count))
+        return self.random.sample(faults, count)
+
+    def run(self, faults):
+        with self.deployment:
+            for _ in range(10):  # so that a model exists before any event is scored
+                self.traffic.tick()
+            self.deployment.producer.flush(60)
+            for number in range(WORKERS):
+                self._start(number)
+            self.traffic.start()
+            self._settle()
+            for done, (kind, *arguments) in enumerate(faults, 1):
+                getattr(self, "_" + kind.replace(" ", "_"))(*arguments)
+                self.say(f"{done}: {kind} {' '.join(arguments)}")
+                if self.random.random() < 0.7:  # otherwise the next strikes during the recovery
+                    self._settle()
+            return self._finish() | Counter(kind for kind, *_ in faults)
+
+    def _start(self, number):
+        order = self._order_file(number)
+        order.unlink(missing_ok=True)
+        self.workers[number] = self.deployment.start(
+            {"instance_id": f"w{number}"},
+            command=(sys.executable, "-m", "tests.faults.worker"),
+            env={"FAULT_FILE": str(order)},
+        )
+
+    def _order_file(self, number):
+        return self.folder / f"{self.deployment.name}-fault-{number}"
+
+    def _supervise(self):
+        """Restart as Kubernetes would. A worker may fail only by starting during an outage."""
+        for number, worker in self.workers.items():
+            if not worker.running:
+                was_killed = worker.process.returncode == -signal.SIGKILL
+                assert was_killed or not worker.logs("started"), worker.log_path.read_text()[-3000:]
+                self._start(number)
+
+    def _wait(self, condition, what):
+        wait_until(lambda: self._supervise() or condition(), f"{what}; see {self.folder}", 240)
+
+    def _pause(self, seconds):
+        deadline = time.monotonic() + seconds
+        self._wait(lambda: time.monotonic() > deadline, "time to pass")
+
+    def _settle(self):
+        self._wait(lambda: all(w.get("/readyz") for w in self.workers.values()), "the workers")
+        self._pause(self.random.uniform(0.2, 1.5))
+
+    def _victim(self):
+        """Half the time the first, which has the shared learner."""
+        return self.random.choice([min(self.workers), self.random.choice(list(self.workers))])
+
+    def _kill(self):
+        self.workers[self._victim()].kill()
+        self._supervise()
+
+    def _strike_at(self, step, name):
+        number = self._victim()
+        self._wait(lambda: self.workers[number].logs("started"), "the worker to start")
+        order, worker = self._order_file(number), self.workers[number]
+        order.write_text(f"{step} {name}")
+        wait_until(lambda: not order.exists(), f"the step {step!r}; see {worker.log_path}", 240)
+        return worker
+
+    def _kill_at(self, step):
+        self._strike_at(step, "SIGKILL").process.wait(30)
+        self._supervise()
+
+    def _freeze_at(self, step):
+        self._thaw_later(self._strike_at(step, "SIGSTOP"))
+
+    def _freeze(self):
+        worker = self.workers[self._victim()]
+        worker.process.send_signal(signal.SIGSTOP)
+        self._thaw_later(worker)
+
+    def _thaw_later(self, worker):
+        self._pause(SESSION_SECONDS + self.random.uniform(0.5, TRANSACTION_SECONDS))
+        worker.process.send_signal(signal.SIGCONT)
+
+    def _scale(self):
+        self._settle()
+        absent = sorted(set(range(MOST_WORKERS)) - self.workers.keys())
+        if absent and (len(self.workers) < WORKERS or self.random.random() < 0.5):
+            self._start(self.random.choice(absent))
+        else:
+            self.workers.pop(self._victim()).stop()
+
+    def _broker_restart(self):
+        self.kafka.stop()
+        self.kafka.start()
+
+    def _store_outage(self):
+        self.s3.process.send_signal(signal.SIGSTOP)
+        try:
+            self._pause(self.random.uniform(4, 12))
+            self._kill()
+            self._pause(2)
+        finally:
+            self.s3.process.send_signal(signal.SIGCONT)
+
+    def _finish(self):
+        traffic, deployment = self.traffic, self.deployment
+        self._settle()
+        traffic.finished.set()
+        traffic.join()
+        assert deployment.producer.flush(120) == 0
+        expected = len(checks.expected_predictions(traffic))
+        self._wait(lambda: len(deployment.records("predictions")) >= expected, "the predictions")
+        checks.wait_for_quiet(deployment)
+        checked = checks.check(traffic, self.policy)
+        self._settle()
+        for worker in self.workers.values():
+            worker.stop()
+        assert (learnt := self._learnt()) == checks.labels_sent(traffic), "labels are miscounted"
+        return checked | {"labels learnt": learnt}
+
+    def _learnt(self):
+        """By the learners' last checkpoints, whose paths end in rising sequence numbers."""
+        objects = self.s3.store.list(self.deployment.name).collect()
+        paths = sorted(each["path"] for each in objects if "/learner-" in each["path"])
+        total, file = 0, self.folder / "last.safetensors"
+        for path in {path.split("/")[1]: path for path in paths}.values():
+            file.write_bytes(self.s3.store.get(path).bytes())
+            total += sum(classifier.version for classifier in load(file).values())
+        return total

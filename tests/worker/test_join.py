@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+
+from tests.streams import feedback, stream, unlabelled
+from tests.worker.driver import Driver, reloaded
+from tskstream.packing import pack
+from tskstream_worker.join.buffer import SEALED
+
+MINUTE = 60_000
+MESSAGES = stream(400)
+
+
+def joining(**options):
+    return Driver({"join.max_age": "10m", **{f"join.{k}": v for k, v in options.items()}})
+
+
+def outcomes(driver):
+    return {key[1]: count for key, count in driver.counts.items() if key[0] == "joins"}
+
+
+def joined(driver):
+    return [(message["id"], message["label"]) for message in driver.messages("labelled")]
+
+
+def test_a_label_meets_its_event_and_is_learnt_once():
+    driver = joining()
+    events = [{"id": 7, "features": {"a": 0.1, "b": "FR", "c": None}}, {"id": "x", "features": [1]}]
+    driver.score(events, keys=["k", None], times=0)
+    driver.give_feedback([{"id": "7", "label": True}, {"id": 7, "label": False}], times=MINUTE)
+    driver.give_feedback([{"id": 7, "label": False}], times=2 * MINUTE)
+    (message,) = driver.messages("labelled")
+    assert {name: message[name] for name in ("id", "features", "label")} == events[0] | {
+        "label": True
+    }
+    assert driver.sent["labelled"][0][0] == b"k"
+    assert (driver.model.version, outcomes(driver)) == (1, {"joined": 1, "duplicate": 2})
+
+
+def test_a_label_is_judged_against_the_prediction_that_was_served():
+    driver, later = joining().label(stream(3000, seed=1)), stream(3000, seed=2, flip_at=1500)
+    served = driver.score(unlabelled(later), times=0)
+    driver.judged.clear()
+    driver.give_feedback(feedback(later), times=MINUTE)
+    judged = [each.classes[c] for each in driver.judged for c in each.predicted]
+    assert judged == [prediction["prediction"] for prediction in served]
+
+
+def test_early_late_and_absent_labels_each_have_an_outcome():
+    driver, (early, late, never, orphan, last) = joining(), MESSAGES[:5]
+    driver.give_feedback(feedback([early, early, orphan]), times=0)
+    driver.score([*unlabelled([early, late, never]), {"features": {"f0": 1}}], times=MINUTE)
+    driver.give_feedback(feedback([late]), times=11 * MINUTE + 1)
+    driver.score(unlabelled([last]), times=30 * MINUTE)
+    assert joined(driver) == [(early["id"], early["label"])]
+    assert outcomes(driver) == {"early": 1, "duplicate": 1, "late": 2, "never": 2, "no_id": 1}
+    assert len(driver.scorers[0].buffer) == 1
+
+
+def test_feedback_without_an_id_or_a_label_is_a_dead_letter():
+    driver = joining()
+    driver.give_feedback([{"label": "up"}, {"id": "e1"}, {"id": "e1", "label": 0.5}])
+    assert [reason for reason, _ in driver.refusals] == ["bad_id", "bad_label", "bad_label"]
+
+
+def test_eviction_before_the_age_is_up_is_loud():
+    driver = joining(max_events=300, max_early_labels=50)
+    driver.score(unlabelled(MESSAGES))
+    driver.give_feedback(feedback(MESSAGES))
+    assert outcomes(driver) == {"evicted": 100, "joined": 300, "label_evicted": 50}
+    assert sum("labels are being lost" in line for line in driver.warnings) == 2
+
+
+def test_a_default_label_keeps_the_order_and_so_the_shares_of_the_classes():
+    driver, reported = joining(default_label="ok"), {m["id"] for m in MESSAGES[::10]}
+    for at in range(0, 400, 40):
+        driver.score(unlabelled(MESSAGES[at : at + 40]), times=at * MINUTE // 10)
+        frauds = [{"id": m["id"], "label": "fraud"} for m in MESSAGES[at : at + 40 : 10]]
+        driver.give_feedback(frauds, times=at * MINUTE // 10 + 1)
+        labels = [label for _, label in joined(driver)]
+        assert 10 * labels.count("fraud") == len(labels)
+    expected = [(m["id"], "fraud" if m["id"] in reported else "ok") for m in MESSAGES]
+    assert joined(driver) == expected[:280]
+
+
+def test_a_timestamp_from_the_far_future_expires_nothing(monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 1_700_000_001.0)
+    driver = joining()
+    driver.score(unlabelled(MESSAGES[:3]), times=[0, 10**12, 0])
+    driver.give_feedback(feedback(MESSAGES[:3]), times=5)
+    assert outcomes(driver) == {"joined": 3}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_joins_match_a_plain_dictionary_across_replays_and_reloads(seed):
+    rng, messages = np.random.default_rng(seed), stream(30_000, seed)
+    driver, label_of = joining(), {}
+    arrival = np.arange(30_000) + rng.integers(-2000, 9000, 30_000)
+    cuts = np.cumsum(rng.choice([1, 3, 50, 700, 4000], 200))
+    for start, stop in zip([0, *cuts], cuts[cuts < 30_000], strict=False):
+        driver.score(unlabelled(messages[start:stop]), times=np.arange(start, stop) * 50)
+        due = [messages[i] for i in np.flatnonzero((arrival >= start) & (arrival < stop))]
+        if due:
+            driver.give_feedback(feedback(due), times=stop * 50)
+        label_of |= {m["id"]: m for m in due}
+        if rng.random() < 0.2:
+            driver.scorers[0] = reloaded(driver.scorers[0])
+    scorer, found = driver.scorers[0], driver.messages("labelled")
+    assert len({m["id"] for m in found}) == len(found) > 15_000
+    assert all(label_of[m["id"]] == {n: m[n] for n in ("id", "features", "label")} for m in found)
+    in_time = [i for i in range(stop) if 0 <= arrival[i] < stop and arrival[i] - i < 7000]
+    assert {f"e{i}" for i in in_time} <= {m["id"] for m in found}
+    assert pack(driver.replayed(scorer).state()) == pack(scorer.state())
+
+
+def test_a_checkpoint_holds_little_of_a_large_buffer():
+    driver = joining()
+    for part in range(8):
+        driver.score(
+            unlabelled(stream(SEALED + 100 if part < 7 else 10, first_id=part * 10**5)), times=0
+        )
+    scorer = driver.scorers[0]
+    assert len(pack(scorer.state())) < 0.01 * sum(len(pack(p)) for p in scorer.parts().values())
