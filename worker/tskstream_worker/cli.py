@@ -7,6 +7,7 @@ import typer
 
 from tskstream_worker import logs
 from tskstream_worker.commands.backtest import backtest
+from tskstream_worker.commands.check import check
 from tskstream_worker.commands.demo import demo
 from tskstream_worker.commands.feed import feed
 from tskstream_worker.commands.inspect import inspect
@@ -26,6 +27,7 @@ app.command()(demo)
 app.command()(backtest)
 app.command()(feed)
 app.command()(inspect)
+app.command()(check)
 app.command()(restore)
 
 
