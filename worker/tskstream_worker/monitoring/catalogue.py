@@ -26,6 +26,7 @@ CATALOGUE = {
     "aborted_transactions": Metric("counter", "Commits that failed, and were done again."),
     "checkpoint_failures": Metric("counter", "Uploads that failed."),
     "commit_seconds": Metric("histogram", "Time from a transaction's start to its commit."),
+    "ready": Metric("gauge", "1 while /readyz answers 200."),
     "lag": Metric("gauge", "Unread offsets in the partitions being read.", ("topic",)),
     "accuracy": Metric("gauge", "Over about the last 2,000 labels that this worker learnt."),
     "precision": Metric("gauge", "Over about the last 500 predictions of a class.", ("class",)),

@@ -19,6 +19,7 @@ def serve(host: str, port: int, health: Health, metrics: Metrics) -> None:
             path = self.path.partition("?")[0]
             probes = {"/healthz": health.live, "/readyz": health.live and health.ready}
             if path == "/metrics":
+                metrics.ready = probes["/readyz"]
                 self._answer(200, generate_latest(metrics.registry), CONTENT_TYPE_LATEST)
             elif path in probes:
                 self._answer(*((200, b"ok\n") if probes[path] else (503, b"not yet\n")))

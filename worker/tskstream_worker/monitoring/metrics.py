@@ -35,6 +35,7 @@ _FROM_ZERO = [
 class Metrics(Collector):
     def __init__(self) -> None:
         self.counts = Counter[tuple[str, ...]](dict.fromkeys(_FROM_ZERO, 0))
+        self.ready = False  # set at each scrape, since an outage freezes the other gauges
         self._gauges: Gauges = {}
         self._rolling: dict[tuple[str, ...], tuple[float, float]] = {}  # faded hits and trials
         self._classes: set[str] = set()
@@ -84,7 +85,7 @@ class Metrics(Collector):
 
     def values(self) -> Gauges:
         rates = {series: hits / trials for series, (hits, trials) in self._rolling.copy().items()}
-        return {**dict.copy(self.counts), **self._gauges, **rates}
+        return {**dict.copy(self.counts), **self._gauges, **rates, ("ready",): self.ready}
 
     def collect(self) -> Iterator[Any]:
         values = self.values()
