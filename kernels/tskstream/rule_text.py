@@ -14,8 +14,9 @@ from tskstream.models.base import RuleBase
 
 MOST_CONDITIONS = 4
 _WEAKEST = 0.2  # a condition is dropped below this share of the rule's strongest
+_DECISIVE = 0.15  # but not where its feature has this share of the relevance
 _NOTABLE, _EXTREME = 0.35, 1.5  # standard deviations from the mean: "high", then "very high"
-_SLIGHT = 0.2  # being average counts as this much, so that a decisive feature is not left out
+_SLIGHT = 0.2  # standard deviations that being average counts as
 _MOSTLY, _OFTEN = 0.75, 0.3  # of a rule's events have a category: "is FR", or "is often FR"
 _FARTHEST = 3.0  # so that one outlying coordinate does not hide the other conditions
 
@@ -107,8 +108,9 @@ class RuleReader:
         rank = np.abs(z) + np.where(is_claim, 1e6 * centre, 0)
         by_feature = {self._columns[j].feature: j for j in usable[np.argsort(rank[usable])]}
         chosen = sorted(by_feature.values(), key=lambda j: -strength[j])[:MOST_CONDITIONS]
-        weakest = _WEAKEST * strength[chosen].max(initial=0)
-        return tuple(self.condition(centre, j) for j in chosen if strength[j] >= weakest)
+        tells = strength >= _WEAKEST * strength[chosen].max(initial=0)
+        tells |= self.weights >= _DECISIVE
+        return tuple(self.condition(centre, j) for j in chosen if tells[j])
 
     def condition(self, centre: Floats, j: int) -> Condition:
         """Column j must be named."""
