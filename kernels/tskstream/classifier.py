@@ -1,5 +1,6 @@
 """A model with its features and classes: events in, scores out."""
 
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -70,7 +71,7 @@ class Classifier:
         y = self._class_of.get(label_text(label))
         if y is None or (X := self.encoder.encode_plain(features, learn=True)) is None:
             return False
-        self.model.learn(X, np.array((y,)), _UNIT_WEIGHT)
+        self.model.learn(X, _single(y), _UNIT_WEIGHT)
         self.version += 1
         return True
 
@@ -250,6 +251,11 @@ class Classifier:
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies and pickles go by way of the saved state, which resumes exactly."""
         return _unpacked, (pack(self.state()),)
+
+
+@cache
+def _single(y: int) -> Ints:
+    return np.array([y])
 
 
 def _unpacked(packed: bytes) -> Classifier:

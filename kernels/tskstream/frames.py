@@ -32,7 +32,9 @@ def array_rows(X: NDArray[Any], names: Sequence[str] | None) -> Rows:
 
 
 def dict_rows(features: Mapping[Any, Any]) -> Rows:
-    return Rows.from_features([{str(name): _plain(value) for name, value in features.items()}])
+    values = features.values()
+    plain = values if _JSON_TYPES.issuperset(map(type, values)) else map(_plain, values)
+    return Rows.from_features([dict(zip(map(str, features), plain, strict=True))])
 
 
 def categorical_columns(X: Any, names: Sequence[str] | None) -> list[str]:

@@ -73,6 +73,7 @@ def test_the_shortcut_for_one_event_does_what_a_batch_of_one_does(kind):
     rng, quick, plain, taken = np.random.default_rng(0), new(kind), new(kind), 0
     for i in range(500):
         x = {name: rng.normal() for name in rng.permutation(list("abc"[: 2 + (i > 100)])).tolist()}
+        x["country"] = str(rng.choice(["FR", "DE", "rare"], p=[0.6, 0.39, 0.01]))
         label = int(x["a"] > 0) + (i > 300)
         scores = quick.score_plain(x)
         (run,) = plain.learn(events_of([x], [label])).runs
@@ -82,7 +83,7 @@ def test_the_shortcut_for_one_event_does_what_a_batch_of_one_does(kind):
             taken += 1
         else:
             quick.learn(events_of([x], [label]))
-    assert taken > 480
+    assert taken > 400
     assert pack(quick.state()) == pack(plain.state())
 
 

@@ -118,6 +118,9 @@ def test_the_shortcut_declines_what_needs_encoding(value):
     assert pack(encoder.state()) == before
 
 
-def test_the_shortcut_declines_numbers_that_are_categories():
-    encoder = taught([{"a": 1, "zip": 75}], categorical="zip")
-    assert encoder.encode_plain({"a": 1, "zip": 75}, learn=False) is None
+@pytest.mark.parametrize("values", [["FR", "DE"], [75, "75", 1.5, "1.5"], ["x" * 256, "x" * 300]])
+def test_the_shortcut_reads_a_category_as_the_encoder_does_or_declines(values):
+    encoder = taught([{"a": 1, "c": value} for value in values] * 50, categorical="c")
+    rows = [{"a": 2, "c": value} for value in (*values, "rare", "", None, [1])]
+    read = [(row, X) for row in rows if (X := encoder.encode_plain(row, False)) is not None]
+    assert read and all(X.tolist() == [row_of(encoder, row)] for row, X in read)

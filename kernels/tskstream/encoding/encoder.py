@@ -66,10 +66,9 @@ class Encoder:
                 self._grant(rows, wishes.tolist())
 
     def encode_plain(self, features: dict[Any, Any], learn: bool) -> Floats | None:
-        """A shortcut for one event that has a number for every feature. None for any other."""
+        """A shortcut for one event that is plain (see plain.py), or else None."""
         if self._plain is None or self._plain.columns is not self.columns:
-            only_numbers = bool((self._features[:, k.TYPE] == k.NUMBER).all())
-            self._plain = PlainReader(self.columns, only_numbers)
+            self._plain = PlainReader(self.columns, self._columns[:, k.HASH])
         X = self._plain.read(features)
         if learn and X is not None:
             k.count_learnt(self._candidates, self._tally)
