@@ -24,7 +24,7 @@ from tests.services.kafka import LocalKafka
 
 @contextmanager
 def traffic(deployment, per_second, topics=("events",)):
-    """Steady input. Gives a list that gains (partition, sent, received) for each prediction read."""
+    """Steady input. Gives a list that gains (partition, sent, received) for each prediction."""
     values, seen, done = cycle(map(orjson.dumps, Shape().messages(5000))), [], threading.Event()
     partitions = deployment.partitions("predictions")
     reader = Consumer(
@@ -154,16 +154,19 @@ def recovery(deploy):
 
 def slow_broker(_deploy):
     """The broker is frozen for four seconds in every five, while a backlog waits."""
-    with tempfile.TemporaryDirectory() as folder, LocalKafka(Path(folder)) as kafka:
-        with Deployment(kafka.address, Path(folder), {"predict_labelled": True}) as deployment:
-            fill(deployment, "labelled", Shape(), 2_000_000)
-            worker = deployment.start().wait_ready()
-            while worker.metric("predictions_total") < 2_000_000:
-                kafka.process.send_signal(signal.SIGSTOP)
-                time.sleep(4)
-                kafka.process.send_signal(signal.SIGCONT)
-                time.sleep(1)
-            peak = megabytes(worker.process, "VmHWM")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        LocalKafka(Path(folder)) as kafka,
+        Deployment(kafka.address, Path(folder), {"predict_labelled": True}) as deployment,
+    ):
+        fill(deployment, "labelled", Shape(), 2_000_000)
+        worker = deployment.start().wait_ready()
+        while worker.metric("predictions_total") < 2_000_000:
+            kafka.process.send_signal(signal.SIGSTOP)
+            time.sleep(4)
+            kafka.process.send_signal(signal.SIGCONT)
+            time.sleep(1)
+        peak = megabytes(worker.process, "VmHWM")
     yield (
         "Peak memory on a backlog of 2 million, with the broker frozen 80% of the time",
         f"{peak:.0f} MB",

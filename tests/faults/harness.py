@@ -159,7 +159,8 @@ class Harness:
         self._settle()
         for worker in self.workers.values():
             worker.stop()
-        assert (learnt := self._learnt()) == checks.labels_sent(traffic), "labels are miscounted"
+        learnt = self._learnt()
+        assert learnt == checks.labels_sent(traffic), "labels are miscounted"
         return checked | {"labels learnt": learnt}
 
     def _learnt(self):

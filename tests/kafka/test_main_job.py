@@ -132,3 +132,10 @@ def test_two_workers_with_one_instance_id_do_not_fight(deploy):
         second.stop()
         deployment.send("labelled", stream(1))
     assert "instance_id=twin" in first.failure()
+
+
+def test_a_topic_that_refuses_a_write_is_named_rather_than_retried_for_ever(deploy):
+    deployment = deploy()
+    deployment.create_topic("changelog", 3, config={"max.message.bytes": "2000"})
+    deployment.send("labelled", stream(500))
+    assert f"cannot write to {deployment.topic('changelog')}" in deployment.start().failure()

@@ -8,8 +8,8 @@ from tskstream_worker.settings import load_settings
 def test_flags_beat_variables_and_variables_beat_the_file(tmp_path):
     config = tmp_path / "settings.toml"
     config.write_bytes(
-        b'\xef\xbb\xbfname = "file"\r\nmax_poll = 1\r\nstart_from = "latest"\r\npositive_label = 1\r\n'
-        b'[model]\r\nkind = "dia-tsk"\r\nrules = 5\r\n'
+        b'\xef\xbb\xbfname = "file"\r\nmax_poll = 1\r\nstart_from = "latest"\r\n'
+        b'positive_label = 1\r\n[model]\r\nkind = "dia-tsk"\r\nrules = 5\r\n'
         b'[kafka]\r\nsasl.username = "u"\r\n"enable.ssl.certificate.verification" = false\r\n'
     )
     variables = {

@@ -19,6 +19,8 @@ from tskstream_worker.records import Output
 
 # A dead worker's open transaction stalls readers for this long.
 TRANSACTION_MS = 10_000
+# A delivery report says why a commit failed, but costs a Python call for each message.
+_TOO_MANY_TO_FOLLOW = ("predictions", "labelled")
 
 
 class Writer:
@@ -31,6 +33,7 @@ class Writer:
         self._producer: Any = None
         self._is_ready = False
         self._deadline = 0.0
+        self._refusal: Fatal | None = None
 
     def connect(self) -> None:
         """Fence this id's earlier producer, and end any transaction that it left open."""
@@ -66,6 +69,8 @@ class Writer:
     def _failed(self, error: KafkaError) -> Exception:
         self._producer.purge(blocking=False)
         self._producer, self._is_ready = None, False
+        if self._refusal:
+            return self._refusal
         # A broker also fences a transaction that has timed out, but only then.
         if error.code() == KafkaError._FENCED and time.monotonic() < self._deadline:
             return Fatal(
@@ -79,16 +84,17 @@ class Writer:
         topic = self._cluster.settings.topic(output.role)
         partitions = (output.partitions % self._cluster.counts[output.role]).tolist()
         columns: list[Sequence[Any]] = [output.values, output.keys, partitions]
-        if output.headers is not None or on_delivery:
-            report = on_delivery and partial(_report_offset, on_delivery)
-            count = len(partitions)
-            columns += [
-                [report] * count,
-                [None] * count,
-                [0] * count,
-                output.headers or [{}] * count,
-            ]
+        if output.role not in _TOO_MANY_TO_FOLLOW:
+            report, count = partial(self._delivered, on_delivery), len(partitions)
+            headers = output.headers or [{}] * count
+            columns += [[report] * count, [None] * count, [0] * count, headers]
         produce_all(self._producer, topic, columns, self._check_deadline)
+
+    def _delivered(self, on_delivery: Callable[[int], None] | None, error: Any, sent: Any) -> None:
+        if error is not None and is_lasting(error):
+            self._refusal = failure(f"write to {sent.topic()}", error)
+        elif error is None and on_delivery:
+            on_delivery(sent.offset())
 
     def send_offsets(self, offsets: dict[Partition, Committed], credential: Any) -> None:
         addresses = [self._cluster.address(p, *committed) for p, committed in offsets.items()]
@@ -109,11 +115,6 @@ class Writer:
     def _check_deadline(self) -> None:
         if time.monotonic() > self._deadline:
             raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the transaction timed out"))
-
-
-def _report_offset(on_delivery: Callable[[int], None], error: Any, sent: Any) -> None:
-    if error is None:
-        on_delivery(sent.offset())
 
 
 def produce_all(

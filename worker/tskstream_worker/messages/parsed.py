@@ -15,6 +15,7 @@ import orjson
 from tskstream.arrays import Ints
 from tskstream.faults import Fault, Faults
 from tskstream_worker.messages.dead_letters import LONGEST_KEY, send_dead_letters
+from tskstream_worker.messages.json_columns import json_each
 from tskstream_worker.messages.shape import reshape
 from tskstream_worker.records import Outbox, Records, pick
 from tskstream_worker.settings import Settings
@@ -99,7 +100,7 @@ class Parsed:
         if faults := of_other_types(ids, {str, int, type(None)}, fault):
             self.refuse(faults)
             ids = self.field("id")
-        self.ids = list(map(orjson.dumps, ids))
+        self.ids = json_each(ids)
         fault = Fault("over_limit", f"'id' is over {LONGEST_ID} bytes")
         self.refuse(longer_than(LONGEST_ID, self.ids, fault))
 

@@ -9,8 +9,14 @@ import orjson
 from tskstream.arrays import Floats, Ints
 from tskstream.events import Label, label_text
 from tskstream.outcome import NO_CLASS, Scored, decide
+from tskstream_worker.messages.json_columns import json_each, json_numbers, literal
 from tskstream_worker.records import Outbox, Output, Records, pick
 from tskstream_worker.settings import Policy
+
+_MESSAGE = (
+    b'{"id":%b,"time":%b,"prediction":%b,"probabilities":{%b},"model_id":%b,"model_version":%b,'
+    b'"source":{"topic":%b,"partition":%b,"offset":%b}%b}'
+)
 
 
 class Predictions(NamedTuple):
@@ -72,30 +78,33 @@ def _encode(
     model_id: str,
 ) -> list[bytes]:
     rows, predicted, probabilities, versions = columns
-    shares = b",".join(_literal(label_text(label)) + b":%b" for label in classes)
-    template = (
-        b'{"id":%%b,"time":%%b,"prediction":%%b,"probabilities":{%b},"model_id":%b,'
-        b'"model_version":%%b,"source":{"topic":%b,"partition":%%b,"offset":%%b}%b}'
-    ) % (shares, _literal(model_id), _literal(records.topic), b"%b" * bool(explanations))
     if classes and not np.isfinite(probabilities).all():
         raise FloatingPointError("the model gave a probability that is not a number")
-    fields = [
-        pick(ids, rows),
-        _numbers(records.times[rows]),
-        pick([*map(orjson.dumps, classes), b"null"], predicted),
-        *(_numbers(probabilities[:, c].round(9)) for c in range(len(classes))),
-        _numbers(versions),
-        _numbers(records.partitions[rows]),
-        _numbers(records.offsets[rows]),
-    ]
-    if explanations:
-        fields.append([b',"explanation":' + orjson.dumps(each) for each in explanations])
+    fields: list[list[bytes]] = []
+
+    def varying(texts: list[bytes]) -> bytes:
+        fields.append(texts)
+        return b"%b"
+
+    def whole(numbers: Ints) -> bytes:
+        is_constant = numbers[0] == numbers[-1] and (numbers == numbers[0]).all()
+        return b"%d" % numbers[0] if is_constant else varying(json_numbers(numbers))
+
+    template = _MESSAGE % (
+        varying(ids if len(rows) == len(ids) and (rows[1:] > rows[:-1]).all() else pick(ids, rows)),
+        whole(records.times[rows]),
+        varying(np.array(json_each([*classes, None]), object)[predicted].tolist()),
+        b",".join(
+            literal(label_text(label)) + b":" + varying(json_numbers(shares.round(9)))
+            for label, shares in zip(classes, probabilities.T, strict=False)
+        ),
+        literal(model_id),
+        whole(versions),
+        literal(records.topic),
+        whole(records.partitions[rows]),
+        whole(records.offsets[rows]),
+        varying([b',"explanation":' + orjson.dumps(e) for e in explanations])
+        if explanations
+        else b"",
+    )
     return list(map(template.__mod__, zip(*fields, strict=True)))
-
-
-def _literal(text: str) -> bytes:
-    return orjson.dumps(text).replace(b"%", b"%%")
-
-
-def _numbers(values: Floats | Ints) -> list[bytes]:
-    return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")

@@ -1,6 +1,7 @@
 """Joined events: labelled events that also carry the scores that they were served."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ import orjson
 from tskstream.arrays import Bools, Floats32
 from tskstream.events import Label
 from tskstream.rows import Rows
+from tskstream_worker.messages.json_columns import json_each, literal
 
 _LARGEST_SCORE = 1e4
+_JOINED = b'{"id":%b,"features":%b,"label":%b,"served":{"model_id":%b,"scores":%b}}'
 
 
 def is_joined(message: dict[str, Any]) -> bool:
@@ -22,20 +25,11 @@ def encode_joined(
 ) -> list[bytes]:
     """`ids` are JSON. The scores go flat, class after class, so that padding stays at the end."""
     flat = np.ascontiguousarray(served.transpose(0, 2, 1)).reshape(len(served), -1)
-    return [
-        orjson.dumps(
-            {
-                "id": orjson.Fragment(event_id),
-                "features": features,
-                "label": label,
-                "served": {"model_id": model_id, "scores": scores},
-            },
-            option=orjson.OPT_SERIALIZE_NUMPY,
-        )
-        for event_id, features, label, scores in zip(
-            ids, rows.to_features(), labels, flat, strict=True
-        )
-    ]
+    template = _JOINED % (b"%b", b"%b", b"%b", literal(model_id), b"%b")
+    scores = map(partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY), flat)
+    features = map(orjson.dumps, rows.to_features())
+    fields = zip(ids, features, json_each(list(labels)), scores, strict=True)
+    return list(map(template.__mod__, fields))
 
 
 def decode_served(
