@@ -17,7 +17,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: A worker has been unready for most of the last 10 minutes.
+          summary: A worker has been unready for most of the last 5 minutes.
           description: It is recovering, or waiting for a service that its log names.
 
       - alert: TskstreamBehind

@@ -15,13 +15,13 @@ from pathlib import Path
 
 FOLDER = Path(sys.prefix) / "share" / "tskstream" / "kernels"
 # What each level adds to the one before, by LLVM's names.
-_X86_LEVELS = {
+X86_LEVELS = {
     "x86-64-v2": ("cx16", "popcnt", "sahf", "sse3", "sse4.1", "sse4.2", "ssse3"),
     "x86-64-v3": ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave"),
     "x86-64-v4": ("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"),
 }
 LEVELS: dict[str, tuple[str, ...]] = (
-    _X86_LEVELS if platform.machine() == "x86_64" else {"generic": ()}
+    X86_LEVELS if platform.machine() == "x86_64" else {"generic": ()}
 )
 
 
@@ -44,7 +44,7 @@ def use_precompiled() -> None:
         return
     from llvmlite.binding import get_host_cpu_features
 
-    features = get_host_cpu_features() if LEVELS is _X86_LEVELS else {}
+    features = get_host_cpu_features() if LEVELS is X86_LEVELS else {}
     built = [level for level in supported_levels(features) if (FOLDER / level).is_dir()]
     if built and (cache := _writable_view(FOLDER / built[-1])):
         os.environ.update(numba_variables(built[-1], cache))
