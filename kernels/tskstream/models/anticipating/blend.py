@@ -1,4 +1,4 @@
-"""Probabilities: the softmax of a weighted sum of five opinions. A Kalman filter tracks the weights."""
+"""Probabilities: the softmax of five opinions, summed with weights that a Kalman filter tracks."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,18 @@ class Blend(NamedTuple):
 
 def new_blend() -> Blend:
     """Until labels say otherwise, trust the opinions that a delay does not spoil."""
-    return Blend(np.array([2.2, 0.2, 1.2, 0.2, 0.2]), np.ones(OPINIONS), np.eye(OPINIONS))
+    prior = np.array([2.0, 3.0, 1.0, 0.5, 1.0])
+    return Blend(np.array([2.2, 0.2, 1.2, 0.2, 0.2]), prior, np.diag(prior))
+
+
+@step
+def is_sound(views: Floats) -> bool:
+    """Whether this model could have given these scores. They have been through a topic."""
+    sound = True
+    for v in range(len(views)):
+        for c in range(views.shape[1]):
+            sound &= abs(views[v, c]) < 100
+    return sound
 
 
 @step

@@ -6,16 +6,18 @@ would cost more than their work. LLVM lowers these vectors to whatever the proce
 
 import operator
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
+from numpy.typing import NDArray
 
-from tskstream.arrays import Floats32
 from tskstream.jit import Function
+
+Shorts: TypeAlias = NDArray[np.int16]
 
 LANES = 32
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
@@ -34,10 +36,10 @@ def tiles_for(count: int) -> int:
     return -(-count // LANES)
 
 
-def aligned(array: Floats32) -> Floats32:
+def aligned(array: Shorts) -> Shorts:
     """A copy that starts on a cache line, so that no vector straddles two."""
-    spare = np.empty(array.size + 16, np.float32)
-    start = -spare.ctypes.data % 64 // 4
+    spare = np.empty(array.size + 32, np.int16)
+    start = -spare.ctypes.data % 64 // 2
     copy = spare[start : start + array.size].reshape(array.shape)
     copy[...] = array
     return copy
@@ -121,30 +123,39 @@ maximum = _operation(lambda builder, a, b: _where_less(builder, a, b, b, a))
 total = _reduction(_add)
 least = _reduction(_minimum)
 
-_ROW = types.float32[::1]
+_FLOAT_ROW, _SHORT_ROW = types.float32[::1], types.int16[::1]
+_SHORTS = ir.VectorType(ir.IntType(16), LANES)
 
 
 def _address(context: Any, builder: Any, kind: Any, row: Any) -> Any:
-    return builder.bitcast(
-        context.make_array(kind)(context, builder, row).data, _VECTOR.as_pointer()
-    )
+    vector = _SHORTS if kind.dtype == types.int16 else _VECTOR
+    data = context.make_array(kind)(context, builder, row).data
+    return builder.bitcast(data, vector.as_pointer())
 
 
 def _load(_context: Any, row: Any) -> Any:
-    """The first LANES numbers of a contiguous row, which must have that many."""
+    """The first LANES numbers of a contiguous float32 or int16 row, which must have that many."""
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, row, arguments[0]), align=4)
+        vector = builder.load(_address(context, builder, row, arguments[0]), align=2)
+        return builder.sitofp(vector, _VECTOR) if row.dtype == types.int16 else vector
 
-    return (_LANES(row), generate) if row.copy(readonly=False) == _ROW else None
+    return (_LANES(row), generate) if row.copy(readonly=False) in (_FLOAT_ROW, _SHORT_ROW) else None
 
 
 def _store(_context: Any, row: Any, lanes: Any) -> Any:
+    """An int16 row takes the nearest whole numbers, which must be in its range."""
+
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[1], _address(context, builder, row, arguments[0]), align=4)
+        vector = arguments[1]
+        if row.dtype == types.int16:
+            zero, down, up = (_VECTOR([number] * LANES) for number in (0.0, -0.5, 0.5))
+            half = _where_less(builder, vector, zero, down, up)
+            vector = builder.fptosi(builder.fadd(vector, half), _SHORTS)
+        builder.store(vector, _address(context, builder, row, arguments[0]), align=2)
         return context.get_dummy_value()
 
-    return (types.void(row, lanes), generate) if row == _ROW else None
+    return (types.void(row, lanes), generate) if row in (_FLOAT_ROW, _SHORT_ROW) else None
 
 
 load: _Operation = intrinsic(_load)

@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from tskstream.arrays import Bools, Floats, Ints, State
 from tskstream.models.anticipating import readable
 from tskstream.models.anticipating.blend import OPINIONS
 from tskstream.models.anticipating.parts import (
-    SEEN,
     copy_into,
     from_state,
     handle_of,
@@ -21,6 +21,13 @@ from tskstream.models.anticipating.run import run
 from tskstream.models.base import Explanation, Learnt, Model, Options, RuleBase
 
 _NO_LABELS, _NO_WEIGHTS, _NOT_SERVED = np.empty(0, np.int64), np.empty(0), np.empty((0, 0, 0))
+_FLOAT, _INT = np.dtype(np.float64), np.dtype(np.int64)
+
+
+def _plain(array: NDArray[Any], dtype: np.dtype[Any] = _FLOAT) -> NDArray[Any]:
+    """A strided or read-only array would make numba compile the whole kernel again."""
+    plain = array.flags.carray and array.dtype == dtype
+    return array if plain else np.array(array, dtype, order="C")
 
 
 class AnticipatingOptions(Options):
@@ -52,7 +59,7 @@ class Anticipating(Model):
 
     @property
     def ready(self) -> bool:
-        return bool(self.parts.progress.counts[SEEN])
+        return bool(self.parts.recent.seen[0])
 
     def grow(self, indicators: Bools, classes: int) -> None:
         options = self.options
@@ -61,10 +68,11 @@ class Anticipating(Model):
         self.load(to_state(parts))
 
     def score(self, X: Floats) -> Floats:
-        return self._run(X, _NO_LABELS, _NO_WEIGHTS, _NOT_SERVED)
+        return self._run(_plain(X), _NO_LABELS, _NO_WEIGHTS, _NOT_SERVED)
 
     def learn(self, X: Floats, y: Ints, weights: Floats, served: Floats | None = None) -> Learnt:
-        return Learnt(self._run(X, y, weights, _NOT_SERVED if served is None else served))
+        served = _NOT_SERVED if served is None else _plain(served)
+        return Learnt(self._run(_plain(X), _plain(y, _INT), _plain(weights), served))
 
     def _run(self, X: Floats, y: Ints, weights: Floats, served: Floats) -> Floats:
         if self._handle is None:
@@ -75,7 +83,7 @@ class Anticipating(Model):
         return readable.rule_base(self.parts, self.score)
 
     def explain(self, X: Floats, classes: Ints) -> Explanation:
-        return readable.explanation(self.parts, self.score, X, classes)
+        return readable.explanation(self.parts, self.score, _plain(X), classes)
 
     def state(self) -> State:
         return to_state(self.parts)

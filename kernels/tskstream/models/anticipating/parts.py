@@ -1,16 +1,16 @@
 """Everything that a model holds, and how it is built, grown, saved and handed to kernels."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 from numba import types
 from numba.experimental import structref
 
-from tskstream.arrays import Bools, Floats32, State
+from tskstream.arrays import Bools, State
 from tskstream.jit import kernel
 from tskstream.models.anticipating.blend import Blend, new_blend
 from tskstream.models.anticipating.conclusions import Conclusions, new_conclusions
 from tskstream.models.anticipating.lanes import LANES, aligned, tiles_for
+from tskstream.models.anticipating.memory import Memory, new_memory, recount
 from tskstream.models.anticipating.recent import RECENT_TILES, Recent, new_recent
 from tskstream.models.anticipating.recipe import Recipe
 from tskstream.models.anticipating.rules import Rules, new_rules
@@ -20,36 +20,28 @@ from tskstream.models.anticipating.space import Space, new_space
 # Beyond this many columns the memory holds fewer events, so that it stays in cache.
 FULL_MEMORY_COLUMNS = 128
 LEAST_MEMORY = 256
-SEEN, BORN, REMEMBERED = range(3)
-RULE_CREDIT, MEMORY_CREDIT = range(2)
-
-
-class Progress(NamedTuple):
-    counts: Any  # events learnt, rules founded, events put in the memory
-    credits: Any  # towards the next rule, and towards the next familiar event to be kept
-    slopes: Floats32  # (columns) what turns a coordinate into a regressor
 
 
 class Parts(NamedTuple):
-    progress: Progress
     scale: Scale
     space: Space
     recent: Recent
     rules: Rules
+    memory: Memory
     conclusions: Conclusions
     blend: Blend
 
 
-def new_parts(rules: int, memory: int, indicators: Bools, classes: int, recipe: Recipe) -> Parts:
-    columns = len(indicators)
-    memory = min(memory, max(LEAST_MEMORY, memory * FULL_MEMORY_COLUMNS // max(1, columns)))
+def new_parts(rules: int, events: int, indicators: Bools, classes: int, recipe: Recipe) -> Parts:
+    columns, memory_start = len(indicators), RECENT_TILES + tiles_for(rules)
+    events = min(events, max(LEAST_MEMORY, events * FULL_MEMORY_COLUMNS // max(1, columns)))
     return Parts(
-        Progress(np.zeros(3, np.int64), np.zeros(2), np.zeros(columns, np.float32)),
-        new_scale(recipe.indicator_spread * indicators),
-        new_space(RECENT_TILES + tiles_for(rules) + tiles_for(memory), columns),
+        new_scale(indicators),
+        new_space(memory_start + tiles_for(events), columns),
         new_recent(classes),
         new_rules(rules),
-        new_conclusions(tiles_for(rules) * LANES, columns, classes, recipe),
+        new_memory(memory_start, classes),
+        new_conclusions(tiles_for(rules) * LANES, indicators, classes, recipe),
         new_blend(),
     )
 
@@ -60,6 +52,7 @@ def copy_into(new: Parts, old: Parts) -> None:
         for target, source in zip(new_part, old_part, strict=True):
             corner = tuple(map(slice, map(min, target.shape, source.shape)))
             target[corner] = source[corner]
+    recount(new.memory, new.space)
 
 
 def to_state(parts: Parts) -> State:

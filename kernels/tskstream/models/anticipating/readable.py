@@ -11,10 +11,11 @@ import numpy as np
 from tskstream.arrays import Floats, Floats32, Ints
 from tskstream.jit import vector_kernel
 from tskstream.models.anticipating.blend import FAST, SLOW
+from tskstream.models.anticipating.conclusions import emphasis
 from tskstream.models.anticipating.lanes import LANES, tiles_for
-from tskstream.models.anticipating.parts import BORN, Parts
+from tskstream.models.anticipating.parts import Parts
 from tskstream.models.anticipating.recent import RECENT, RECENT_TILES
-from tskstream.models.anticipating.rules import fire
+from tskstream.models.anticipating.rules import fire, live_rules
 from tskstream.models.anticipating.scale import Scale, place, to_inputs
 from tskstream.models.anticipating.space import Space, measure
 from tskstream.models.base import Explanation, RuleBase
@@ -22,15 +23,11 @@ from tskstream.models.base import Explanation, RuleBase
 Scorer = Callable[[Floats], Floats]
 
 
-def _live(parts: Parts) -> int:
-    return min(int(parts.progress.counts[BORN]), len(parts.rules.ids))
-
-
 def rule_base(parts: Parts, score: Scorer) -> RuleBase:
     """A rule's probabilities are those that the model gives an event at the rule's centre."""
-    live, scale = _live(parts), parts.scale
+    live, scale = live_rules(parts.rules), parts.scale
     tiles, lanes = np.divmod(RECENT + np.arange(live), LANES)
-    unseen = np.where(scale.count > 0, 0.0, np.nan)
+    unseen = np.where(scale.seen > 0, 0.0, np.nan)
     centres = to_inputs(scale, parts.space.points[tiles, :, lanes]) + unseen
     wins, relevance = parts.rules.wins[:live], parts.space.weights.astype(float) + 1e-30
     return RuleBase(
@@ -45,34 +42,45 @@ def rule_base(parts: Parts, score: Scorer) -> RuleBase:
 
 
 @vector_kernel
-def _fire_rows(scale: Scale, space: Space, X: Floats, firing: Floats32) -> None:
-    z = np.empty(X.shape[1], np.float32)
+def _premises(scale: Scale, space: Space, X: Floats, Z: Floats32, firing: Floats32) -> None:
     distances = np.empty((RECENT_TILES + firing.shape[1], LANES), np.float32)
+    spare = np.empty(X.shape[1], np.float32)
     for i in range(len(X)):
-        place(scale, X[i], z)
-        measure(space, z, distances, len(distances))
+        place(scale, X[i], Z[i])
+        measure(space, Z[i], spare, distances, len(distances))
         fire(distances, firing[i])
 
 
+def _by_rule(parts: Parts, X: Floats, classes: Ints, gain: Floats) -> Floats:
+    """Divide `gain`: each rule has its firing strength times what it alone would conclude."""
+    live, conclusions = live_rules(parts.rules), parts.conclusions
+    Z, tiles = np.empty(X.shape, np.float32), np.empty((len(X), tiles_for(live), LANES), np.float32)
+    _premises(parts.scale, parts.space, X, Z, tiles)
+    firing = tiles.reshape(len(X), tiles.shape[1] * LANES)[:, :live].astype(float)
+    firing /= firing.sum(1, keepdims=True)
+    linear = np.column_stack((np.ones(len(X)), Z * conclusions.slopes))
+    constants = np.zeros(firing.shape)
+    for speed in (SLOW, FAST):
+        A = conclusions.A[speed].T[classes]
+        fit = (firing * A[:, :live]).sum(1) + (linear * A[:, -linear.shape[1] :]).sum(1)
+        constants += parts.blend.weights[speed] * emphasis(fit)[:, None] * A[:, :live]
+    shared = gain - (firing * constants).sum(1)
+    by_rule: Floats = firing * (constants + shared[:, None])
+    return by_rule
+
+
 def explanation(parts: Parts, score: Scorer, X: Floats, classes: Ints) -> Explanation:
-    """The base is the score of an event at the mean, which is that of an event with no values.
+    """The base is the score of an event with no values, which lies at the mean.
 
     A column's part is the change in the score when its value is filled in, averaged over filling
     the columns in order and in reverse.
     """
-    (rows, columns), live, weights = X.shape, _live(parts), parts.blend.weights
+    rows, columns = X.shape
     filled = np.tri(columns + 1, columns, -1, dtype=bool)
     base, whole, by_column = np.empty(rows), np.empty(rows), np.empty(X.shape)
     for i, (x, c) in enumerate(zip(X, classes, strict=True)):
-        filling = score(np.where(filled, x, np.nan))[:, 1:, c] @ weights
-        emptying = score(np.where(filled, np.nan, x))[:, 1:, c] @ weights
+        filling = score(np.where(filled, x, np.nan))[:, 1:, c] @ parts.blend.weights
+        emptying = score(np.where(filled, np.nan, x))[:, 1:, c] @ parts.blend.weights
         base[i], whole[i] = filling[0], filling[-1]
         by_column[i] = (np.diff(filling) - np.diff(emptying)) / 2
-
-    tiles = np.empty((rows, tiles_for(live), LANES), np.float32)
-    _fire_rows(parts.scale, parts.space, X, tiles)
-    firing = tiles.reshape(rows, tiles.shape[1] * LANES)[:, :live].astype(float)
-    firing /= firing.sum(1, keepdims=True)
-    constants = np.tensordot(weights[[SLOW, FAST]], parts.conclusions.A[:, :live], 1).T[classes]
-    shared = whole - base - (firing * constants).sum(1)
-    return Explanation(whole, base, firing * (constants + shared[:, None]), by_column)
+    return Explanation(whole, base, _by_rule(parts, X, classes, whole - base), by_column)

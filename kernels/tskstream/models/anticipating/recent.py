@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.arrays import Floats, Floats32
+from tskstream.arrays import Floats, Floats32, Ints
 from tskstream.models.anticipating.lanes import (
     LANES,
     least,
@@ -28,14 +28,13 @@ _STEEP, _GENTLE = (_AGES**2.0).astype(np.float32), (_AGES**0.3).astype(np.float3
 
 
 class Recent(NamedTuple):
-    """Each array is (classes × RECENT_TILES × LANES)."""
-
-    targets: Floats32  # one-hot
-    errors: Floats32  # what the fast conclusions got wrong
+    seen: Ints  # (1) events learnt
+    targets: Floats32  # (classes × RECENT_TILES × LANES) one-hot
+    errors: Floats32  # (the same) what the fast conclusions got wrong
 
 
 def new_recent(classes: int) -> Recent:
-    return Recent(*np.zeros((2, classes, RECENT_TILES, LANES), np.float32))
+    return Recent(np.zeros(1, np.int64), *np.zeros((2, classes, RECENT_TILES, LANES), np.float32))
 
 
 @step
@@ -71,14 +70,13 @@ def _average(space: Space, values: Floats32, shares: Floats32, doubt: float, out
 def consult(
     recent: Recent,
     space: Space,
-    seen: int,
     distances: Floats32,
     shares: Floats32,
     vote: Floats,
     correction: Floats,
 ) -> None:
     """The vote of the very latest events nearby, and the errors lately made nearby."""
-    start = RECENT - seen % RECENT
+    start = RECENT - recent.seen[0] % RECENT
     _closeness(distances, _STEEP[start:], shares)
     for tile in range(RECENT_TILES):
         store(shares[tile], load(shares[tile]) * load(shares[tile]))
@@ -88,11 +86,10 @@ def consult(
 
 
 @step
-def note(
-    recent: Recent, space: Space, seen: int, z: Floats32, label: int, weight: float, fast: Floats
-) -> None:
-    place = seen % RECENT
-    put(space, place, z, PADDING, label, weight)
+def note(recent: Recent, space: Space, z: Floats32, label: int, mass: float, fast: Floats) -> None:
+    place = recent.seen[0] % RECENT
+    recent.seen[0] += 1
+    put(space, place, z, PADDING, label, mass)
     for c in range(len(fast)):
         recent.targets[c, place // LANES, place % LANES] = c == label
         recent.errors[c, place // LANES, place % LANES] = (c == label) - fast[c]

@@ -1,4 +1,4 @@
-"""The kernels that take rows through the parts, one event at a time.
+"""The kernel that takes rows through the parts, one event at a time.
 
 An event is treated alike wherever it falls in a batch, so batching cannot change a single bit.
 """
@@ -10,169 +10,138 @@ import numpy as np
 from tskstream.arrays import Floats, Floats32, Ints
 from tskstream.jit import vector_kernel
 from tskstream.models.anticipating import blend, conclusions, memory, recent, rules, scale, space
-from tskstream.models.anticipating.blend import CORRECTION, FAST, LATEST, MEMORY, OPINIONS, SLOW
+from tskstream.models.anticipating.blend import CORRECTION, FAST, LATEST, MEMORY, OPINIONS
 from tskstream.models.anticipating.conclusions import BLOCK
 from tskstream.models.anticipating.lanes import LANES, step
-from tskstream.models.anticipating.parts import (
-    BORN,
-    MEMORY_CREDIT,
-    REMEMBERED,
-    RULE_CREDIT,
-    SEEN,
-    Handle,
-    Parts,
-)
+from tskstream.models.anticipating.parts import Handle, Parts
 from tskstream.models.anticipating.recent import RECENT_TILES
 from tskstream.models.anticipating.recipe import Recipe
 
 REFRAME_EVERY = 256
-LIGHTEST, HEAVIEST = 1e-12, 1e6
+LIGHTEST, HEAVIEST = 1e-12, 1e6  # weights, which must stay well within float32
+
+
+class Batch(NamedTuple):
+    X: Floats
+    y: Ints  # empty, like `weights`, if the rows are only scored
+    weights: Floats
+    served: Floats  # may be empty
+    scores: Floats
 
 
 class Scratch(NamedTuple):
-    """What scoring an event leaves behind for learning it."""
+    """What scoring an event leaves behind for learning it, and room to work in."""
 
     z: Floats32  # (columns) coordinates
     regressors: Floats32  # (n in whole tiles)
     firing: Floats32  # (rule tiles × LANES) the start of `regressors`
     distances: Floats32  # (tiles × LANES)
     found: Floats32  # (3 × LANES) neighbours in the memory
+    fits: Floats  # (2 × classes)
     shares: Floats32  # (RECENT_TILES × LANES)
-    gradient: Floats32  # (columns)
+    spare: Floats32  # (columns)
     probabilities: Floats  # (classes)
     pair: Floats  # (2 × OPINIONS)
 
 
 @step
-def _memory_tiles(p: Parts, w: Scratch) -> tuple[int, int]:
-    first = RECENT_TILES + len(w.firing)
-    filled = (p.progress.counts[REMEMBERED] + LANES - 1) // LANES
-    return first, min(first + filled, len(w.distances))
-
-
-@step
 def _score(p: Parts, w: Scratch, x: Floats, views: Floats) -> None:
-    opinions, (first, stop) = views[1:], _memory_tiles(p, w)
+    opinions, linear = views[1:], w.regressors[w.firing.size + 1 :]
     scale.place(p.scale, x, w.z)
-    space.measure(p.space, w.z, w.distances, stop)
-    linear = w.regressors[w.firing.size + 1 :]
+    space.measure(p.space, w.z, w.spare, w.distances, memory.tiles_in_use(p.memory, p.space))
     for j in range(len(x)):
-        linear[j] = w.z[j] * p.progress.slopes[j]
+        linear[j] = w.z[j] * p.conclusions.slopes[j]
     rules.fire(w.distances, w.firing)
-    memory.recall(p.space, w.distances, first, stop, w.found, opinions[MEMORY])
-    seen, latest, correction = p.progress.counts[SEEN], opinions[LATEST], opinions[CORRECTION]
-    recent.consult(p.recent, p.space, seen, w.distances, w.shares, latest, correction)
-    conclusions.conclude(p.conclusions, w.regressors, opinions)
+    memory.recall(p.memory, p.space, w.distances, w.found, opinions[MEMORY])
+    recent.consult(p.recent, p.space, w.distances, w.shares, opinions[LATEST], opinions[CORRECTION])
+    conclusions.conclude(p.conclusions, w.regressors, w.fits, opinions)
     blend.mix(p.blend, opinions, views[0])
 
 
 @step
-def _judge(
-    p: Parts, recipe: Recipe, w: Scratch, label: int, weight: float, views: Floats, late: bool
-) -> None:
-    """Weigh the opinions by what they said when the event was served."""
-    probabilities, drift = views[0], recipe.blend_drift
-    if late:
-        probabilities, drift = w.probabilities, recipe.late_blend_drift
-        weight *= recipe.late_evidence
-        blend.mix(p.blend, views[1:], probabilities)
-    blend.judge(p.blend, views[1:], probabilities, label, weight, drift, w.pair)
+def _judge(p: Parts, recipe: Recipe, w: Scratch, batch: Batch, i: int, mass: float) -> None:
+    """Weigh the opinions by what they said when the event was served, if that is known."""
+    opinions, probabilities, drift = batch.scores[i, 1:], batch.scores[i, 0], recipe.blend_drift
+    if len(batch.served) and blend.is_sound(batch.served[i]):
+        opinions, probabilities = batch.served[i, 1:], w.probabilities
+        mass, drift = mass * recipe.late_evidence, recipe.late_blend_drift
+        blend.mix(p.blend, opinions, probabilities)
+    blend.judge(p.blend, opinions, probabilities, batch.y[i], mass, drift, w.pair)
 
 
 @step
 def _reframe(p: Parts, only_flat: bool) -> None:
     scale.reframe(p.scale, p.space.points, only_flat)
     space.adopt_metric(p.space, p.scale.variance)
-    # The linear terms of a wide input may, between them, say more than those of a narrow one.
-    breadth = np.sqrt(len(p.space.weights))
-    for j in range(len(p.space.weights)):
-        p.progress.slopes[j] = np.sqrt(p.space.weights[j] * breadth)
+    conclusions.follow_metric(p.conclusions, p.space.weights)
 
 
 @step
-def _learn(
-    p: Parts, recipe: Recipe, w: Scratch, x: Floats, label: int, weight: float, views: Floats
-) -> None:
-    counts, credits, opinions = p.progress.counts, p.progress.credits, views[1:]
-    seen, live, novel = counts[SEEN], min(counts[BORN], len(p.rules.ids)), True
+def _learn(p: Parts, recipe: Recipe, w: Scratch, batch: Batch, i: int) -> None:
+    x, label, seen = batch.X[i], batch.y[i], p.recent.seen[0]
+    mass, novel = min(HEAVIEST, max(LIGHTEST, batch.weights[i])), True
     if seen:
-        pace = min(weight, 1.0)
-        memory.teach_metric(p.space, w.z, label, w.found, w.gradient, pace * recipe.metric_step)
+        pace = min(mass, 1.0)
+        _judge(p, recipe, w, batch, i, mass)
+        memory.teach_metric(p.memory, p.space, recipe, w.z, label, pace, w.found, w.spare)
         novel = rules.adapt(
-            p.rules, p.space, live, w.distances, w.z, label, pace * recipe.rule_step
+            p.rules, p.space, w.distances, w.z, label, pace * recipe.rule_step, w.spare
         )
-    conclusions.enqueue(p.conclusions, seen, w.regressors, label, weight)
-    if scale.track(p.scale, x) or seen < BLOCK:
+    mistaken = conclusions.enqueue(p.conclusions, seen % BLOCK, w.regressors, w.fits, label, mass)
+
+    stirred = scale.track(p.scale, x)
+    if stirred or seen < BLOCK:
         _reframe(p, seen >= BLOCK)
         scale.place(p.scale, x, w.z)
-        novel |= seen < 4
-
-    mistaken = False
-    for c in range(views.shape[1]):
-        lead = opinions[SLOW, c] + opinions[FAST, c] - opinions[SLOW, label] - opinions[FAST, label]
-        mistaken |= lead > 1e-9
-    credits[RULE_CREDIT] += recipe.credit_per_event + recipe.credit_per_mistake * mistaken
-    if novel and (live < len(p.rules.ids) or credits[RULE_CREDIT] >= 1):
-        rule = rules.found_rule(p.rules, p.space, counts[BORN], w.z, label)
+    if rules.is_due(p.rules, recipe, mistaken) and (novel or stirred):
+        rule = rules.found_rule(p.rules, p.space, w.z, label)
         conclusions.restart(p.conclusions, rule, w.regressors[: w.firing.size])
-        credits[RULE_CREDIT] = 0
-        counts[BORN] += 1
+    memory.remember(p.memory, p.space, recipe, w.z, label, mass, batch.scores[i, 1 + MEMORY])
+    recent.note(p.recent, p.space, w.z, label, mass, w.fits[FAST])
 
-    first = (RECENT_TILES + len(w.firing)) * LANES
-    room = w.distances.size - first
-    familiar = counts[REMEMBERED] >= room and opinions[MEMORY, label] > memory.FAMILIAR
-    credits[MEMORY_CREDIT] += recipe.familiar_share if familiar else 1.0
-    if credits[MEMORY_CREDIT] >= 1:
-        space.put(p.space, first + counts[REMEMBERED] % room, w.z, memory.PADDING, label, weight)
-        credits[MEMORY_CREDIT] -= 1
-        counts[REMEMBERED] += 1
-
-    recent.note(p.recent, p.space, seen, w.z, label, weight, opinions[FAST])
-    seen = counts[SEEN] = seen + 1
+    seen = p.recent.seen[0]
     if seen % BLOCK == 0:
-        scale.end_block(p.scale, p.space.points)
-        if seen < REFRAME_EVERY or seen % REFRAME_EVERY == 0:
+        restarted = scale.end_block(p.scale, p.space.points)
+        if restarted or seen < REFRAME_EVERY or seen % REFRAME_EVERY == 0:
             _reframe(p, False)
 
 
 @step
-def _until_block_ends(
-    p: Parts,
-    recipe: Recipe,
-    w: Scratch,
-    X: Floats,
-    y: Ints,
-    weights: Floats,
-    served: Floats,
-    scores: Floats,
-    start: int,
-) -> int:
-    """Return the row that ended a block, or len(X)."""
-    for i in range(start, len(X)):
-        ready, learn = p.progress.counts[SEEN] > 0, len(weights) > 0 and weights[i] > 0
-        if ready:
-            _score(p, w, X[i], scores[i])
+def _until_block_ends(p: Parts, recipe: Recipe, w: Scratch, batch: Batch, start: int) -> int:
+    """Return the row that ended a block, or else the number of rows."""
+    for i in range(start, len(batch.X)):
+        if p.recent.seen[0]:
+            _score(p, w, batch.X[i], batch.scores[i])
         else:
-            scores[i] = 0
-        if learn:
-            weight = min(HEAVIEST, max(LIGHTEST, weights[i]))
-            late = len(served) > 0 and not np.isnan(served[i, 0, 0])
-            _judge(p, recipe, w, y[i], weight, served[i] if late else scores[i], late)
-            _learn(p, recipe, w, X[i], y[i], weight, scores[i])
-        if not ready:
-            scores[i] = np.nan
-        if learn and p.progress.counts[SEEN] % BLOCK == 0:
-            return i
-    return len(X)
+            batch.scores[i] = np.nan
+        if len(batch.weights) and batch.weights[i] > 0:
+            _learn(p, recipe, w, batch, i)
+            if p.recent.seen[0] % BLOCK == 0:
+                return i
+    return len(batch.X)
+
+
+@step
+def _fits(batch: Batch, columns: int) -> bool:
+    """Kernels check no index, so a batch of the wrong shape would corrupt the model."""
+    fits = batch.X.shape[1] == columns and len(batch.y) == len(batch.weights)
+    fits &= len(batch.y) == 0 or len(batch.y) == len(batch.X)
+    fits &= len(batch.served) == 0 or batch.served.shape == batch.scores.shape
+    for i in range(len(batch.y) if fits else 0):
+        fits &= not batch.weights[i] > 0 or 0 <= batch.y[i] < batch.scores.shape[2]
+    return bool(fits)
 
 
 @vector_kernel
 def run(handle: Handle, X: Floats, y: Ints, weights: Floats, served: Floats) -> Floats:
-    """Score each row, then learn it if it has a weight. `weights` and `served` may be empty."""
+    """Score each row, then learn it if it has a weight."""
     p, recipe = handle.parts, handle.recipe
     tiles, columns, _ = p.space.points.shape
-    _, classes, n = p.conclusions.served.shape
-    rule_tiles = (len(p.rules.ids) + LANES - 1) // LANES
+    _, classes, n = p.conclusions.serving.shape
+    batch = Batch(X, y, weights, served, np.empty((len(X), 1 + OPINIONS, classes)))
+    if not _fits(batch, columns):
+        raise ValueError("the batch does not match the model's columns and classes")
+    rule_tiles = p.memory.first_tile[0] - RECENT_TILES
     regressors = np.zeros(n, np.float32)
     regressors[rule_tiles * LANES] = 1
     w = Scratch(
@@ -181,14 +150,15 @@ def run(handle: Handle, X: Floats, y: Ints, weights: Floats, served: Floats) -> 
         regressors[: rule_tiles * LANES].reshape(rule_tiles, LANES),
         np.empty((tiles, LANES), np.float32),
         np.empty((3, LANES), np.float32),
+        np.zeros((2, classes)),
         np.empty((RECENT_TILES, LANES), np.float32),
         np.empty(columns, np.float32),
         np.empty(classes),
         np.empty((2, OPINIONS)),
     )
-    scores, start = np.empty((len(X), 1 + OPINIONS, classes)), np.int64(0)
+    start = len(X[:0])  # 0, but not as a literal, for which numba would compile everything again
     while start < len(X):
-        start = 1 + _until_block_ends(p, recipe, w, X, y, weights, served, scores, start)
+        start = 1 + _until_block_ends(p, recipe, w, batch, start)
         if start <= len(X):
-            conclusions.learn_block(p.conclusions, recipe.slow_forgetting, recipe.fast_forgetting)
-    return scores
+            conclusions.learn_block(p.conclusions, recipe)
+    return batch.scores

@@ -1,4 +1,4 @@
-"""Raw inputs to bounded coordinates: standardised, then squashed into (−BOUND, BOUND).
+"""Raw inputs to bounded coordinates: standardised, then squashed into the range of int16.
 
 The squash keeps the order of values and can be undone, so stored coordinates can follow the
 scale as it changes, and rules can be told in the inputs' own units.
@@ -8,21 +8,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tskstream.arrays import Floats, Floats32
-from tskstream.models.anticipating.lanes import load, maximum, minimum, step, store
+from tskstream.arrays import Bools, Floats, Floats32
+from tskstream.models.anticipating.lanes import Shorts, load, maximum, minimum, step, store
 
-BOUND = 4.0
-FARTHEST = 1e3  # in units; float32 could not undo the squash much beyond
+BOUND = 4.0  # where the squash levels off, in units
+GRAIN = 8192  # steps of a coordinate in one unit near the mean
+FARTHEST = 1e3  # in units; the squash could not be undone much beyond
+INDICATOR_SPREAD = 0.5  # a rare category lies no farther from the rest than a common one
 HORIZON = 5000  # events over which means and variances are taken
-REACH = 8  # an event pulls on them as if it were at most this many standard deviations away
+REACH = 64.0  # an event counts in them as if its squared deviation were at most this many variances
 
 
 class Scale(NamedTuple):
     """Each array is (columns)."""
 
-    count: Floats
+    seen: Floats
     mean: Floats
     variance: Floats
+    reach: Floats
     least_spread: Floats
     low: Floats  # the range of the current block, or NaN
     high: Floats
@@ -30,13 +33,15 @@ class Scale(NamedTuple):
     unit: Floats  # 0 while the column has not varied
 
 
-def new_scale(least_spread: Floats) -> Scale:
-    count, mean, variance, origin = np.zeros((4, len(least_spread)))
+def new_scale(indicators: Bools) -> Scale:
+    least_spread = np.where(indicators, INDICATOR_SPREAD, 0.0)
+    seen, mean, variance, origin = np.zeros((4, len(least_spread)))
     low, high = np.full((2, len(least_spread)), np.nan)
-    return Scale(count, mean, variance, least_spread, low, high, origin, least_spread.copy())
+    reach = np.full(len(least_spread), REACH)
+    return Scale(seen, mean, variance, reach, least_spread, low, high, origin, least_spread.copy())
 
 
-def to_inputs(scale: Scale, coordinates: Floats32) -> Floats:
+def to_inputs(scale: Scale, coordinates: Shorts) -> Floats:
     inputs: Floats = scale.origin + scale.unit * _unsquash(
         coordinates.astype(float), abs(coordinates)
     )
@@ -45,12 +50,12 @@ def to_inputs(scale: Scale, coordinates: Floats32) -> Floats:
 
 @step
 def _squash(value: Any, size: Any) -> Any:
-    return value / (1 + size * (1 / BOUND))
+    return value * GRAIN / (1 + size * (1 / BOUND))
 
 
 @step
 def _unsquash(value: Any, size: Any) -> Any:
-    return value / (1 - size * (1 / BOUND))
+    return value / (GRAIN - size * (1 / BOUND))
 
 
 @step
@@ -59,7 +64,7 @@ def place(scale: Scale, x: Floats, z: Floats32) -> None:
     for j in range(len(x)):
         value = (x[j] - scale.origin[j]) / scale.unit[j]
         value = min(FARTHEST, max(-FARTHEST, value)) if abs(value) < np.inf else 0.0
-        z[j] = _squash(value, abs(value))
+        z[j] = np.rint(_squash(value, abs(value)))
 
 
 @step
@@ -69,11 +74,16 @@ def track(scale: Scale, x: Floats) -> bool:
     for j in range(len(x)):
         if np.isnan(x[j]):
             continue
-        count = scale.count[j] = min(scale.count[j] + 1, HORIZON)
+        count = scale.seen[j] = min(scale.seen[j] + 1, HORIZON)
         error, rate = x[j] - scale.mean[j], 1 / count
-        limit = REACH**2 * scale.variance[j]
-        if error**2 > limit > 0 and scale.least_spread[j] == 0:
+        limit = scale.reach[j] * scale.variance[j]
+        if error**2 > limit > 0:
+            # A lone outlier is held back, but a new level or a sparse column soon gets through.
             error = np.copysign(np.sqrt(limit), error)
+            scale.reach[j] = min(16 * scale.reach[j], 1e300)
+        else:
+            varied = (x[j] < scale.low[j]) | (x[j] > scale.high[j])
+            scale.reach[j] = max(REACH, scale.reach[j] * (0.25 if varied else 1.0))
         scale.mean[j] += rate * error
         scale.variance[j] = (1 - rate) * (scale.variance[j] + rate * error**2)
         scale.low[j] = scale.low[j] if scale.low[j] < x[j] else x[j]
@@ -83,22 +93,24 @@ def track(scale: Scale, x: Floats) -> bool:
 
 
 @step
-def end_block(scale: Scale, points: Floats32) -> None:
-    """Start a column afresh if its spread dwarfs its range: an early outlier has set it."""
-    for j in range(len(scale.count)):
+def end_block(scale: Scale, points: Shorts) -> bool:
+    """Restart each column whose spread, set by an early outlier, dwarfs its range. Tell if any."""
+    restarted = False
+    for j in range(len(scale.seen)):
         extent = scale.high[j] - scale.low[j]
-        if extent > 0 and (extent * scale.count[j]) ** 2 < 0.1 * scale.variance[j]:
+        if extent > 0 and (extent * scale.seen[j]) ** 2 < 0.1 * scale.variance[j]:
             scale.mean[j] = scale.origin[j] = scale.low[j] + extent / 2
-            scale.count[j], scale.variance[j], scale.unit[j] = 4, (extent / 3) ** 2, extent / 3
-            points[:, j] = 0
+            scale.seen[j], scale.variance[j], scale.unit[j] = 4, (extent / 3) ** 2, extent / 3
+            points[:, j], restarted = 0, True
         scale.low[j] = scale.high[j] = np.nan
+    return restarted
 
 
 @step
-def reframe(scale: Scale, points: Floats32, only_flat: bool) -> None:
+def reframe(scale: Scale, points: Shorts, only_flat: bool) -> None:
     """Move the frame to the statistics, and the points (tiles × columns × LANES) with it."""
-    for j in range(len(scale.count)):
-        if scale.count[j] == 0 or (only_flat and scale.unit[j] > 0):
+    for j in range(len(scale.seen)):
+        if scale.seen[j] == 0 or (only_flat and scale.unit[j] > 0):
             continue
         unit = max(np.sqrt(scale.variance[j]), scale.least_spread[j])
         if unit > 0:

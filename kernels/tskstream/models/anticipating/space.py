@@ -8,25 +8,29 @@ from typing import NamedTuple
 import numpy as np
 
 from tskstream.arrays import Floats, Floats32, Ints32
-from tskstream.models.anticipating.lanes import LANES, load, spread, step, store
+from tskstream.models.anticipating.lanes import LANES, Shorts, load, step, store
+from tskstream.models.anticipating.scale import GRAIN
 
 EMPTY = 1e9  # the padding of a place that holds no point
+FADING = 0.9999  # draws the weights level, so that a column can come back when it starts to matter
 WIDEST_RATIO = 5.0  # bound on the logarithm of a column's weight
 
 
 class Space(NamedTuple):
-    points: Floats32  # (tiles × columns × LANES) coordinates
+    points: Shorts  # (tiles × columns × LANES) coordinates
     padding: Floats32  # (tiles × LANES) added to each squared distance, so that none is 0
+    norms: Floats32  # (tiles × LANES) the padding plus the squared length of the point
     labels: Ints32  # (tiles × LANES)
     masses: Floats32  # (tiles × LANES) the weight of the event
-    weights: Floats32  # (columns) the metric in use; sums to 1
+    weights: Floats32  # (columns) the metric in use, whose sum is 1 / GRAIN²
     log_weights: Floats  # (columns) the metric being learnt
     steps: Floats  # (columns) fading sums of its squared gradients
 
 
 def new_space(tiles: int, columns: int) -> Space:
     return Space(
-        np.zeros((tiles, columns, LANES), np.float32),
+        np.zeros((tiles, columns, LANES), np.int16),
+        np.full((tiles, LANES), EMPTY, np.float32),
         np.full((tiles, LANES), EMPTY, np.float32),
         np.zeros((tiles, LANES), np.int32),
         np.zeros((tiles, LANES), np.float32),
@@ -37,22 +41,31 @@ def new_space(tiles: int, columns: int) -> Space:
 
 
 @step
-def measure(space: Space, z: Floats32, distances: Floats32, tiles: int) -> None:
-    """Padded squared distances from z to the points of the first `tiles` tiles."""
-    for tile in range(tiles):
-        distance, points = spread(0), space.points[tile]
+def measure(space: Space, z: Floats32, pulls: Floats32, distances: Floats32, tiles: int) -> None:
+    """Padded squared distances from z to the points of the first tiles, as |z|² + |p|² − 2 z·p."""
+    norm = np.float32(0)
+    for j in range(len(z)):
+        norm += space.weights[j] * z[j] * z[j]
+        pulls[j] = -2 * space.weights[j] * z[j]
+    # Two tiles at a time, so that one sum need not wait for the step before it.
+    for pair in range((tiles + 1) // 2):
+        one, other = 2 * pair, min(2 * pair + 1, tiles - 1)
+        sum_one, sum_other = load(space.norms[one]) + norm, load(space.norms[other]) + norm
         for j in range(len(z)):
-            gap = load(points[j]) - z[j]
-            distance += gap * space.weights[j] * gap
-        store(distances[tile], distance + load(space.padding[tile]))
+            sum_one += load(space.points[one, j]) * pulls[j]
+            sum_other += load(space.points[other, j]) * pulls[j]
+        store(distances[one], sum_one)
+        store(distances[other], sum_other)
 
 
 @step
 def put(space: Space, place: int, z: Floats32, padding: float, label: int, mass: float) -> None:
-    tile, lane = place // LANES, place % LANES
+    """z must hold whole numbers."""
+    tile, lane, norm = place // LANES, place % LANES, np.float32(padding)
     for j in range(len(z)):
         space.points[tile, j, lane] = z[j]
-    space.padding[tile, lane] = padding
+        norm += space.weights[j] * z[j] * z[j]
+    space.padding[tile, lane], space.norms[tile, lane] = padding, norm
     space.labels[tile, lane] = label
     space.masses[tile, lane] = mass
 
@@ -67,16 +80,24 @@ def climb(space: Space, gradient: Floats32, size: float) -> None:
         mean_step += space.steps[j]
     floor = (0.1 * mean_step + 0.01) / columns
     for j in range(columns):
-        moved = space.log_weights[j] + size * gradient[j] / np.sqrt(space.steps[j] + floor)
+        moved = FADING * space.log_weights[j] + size * gradient[j] / np.sqrt(space.steps[j] + floor)
         space.log_weights[j] = min(WIDEST_RATIO, max(-WIDEST_RATIO, moved))
 
 
 @step
 def adopt_metric(space: Space, variance: Floats) -> None:
-    """Put the learnt weights to use. A column that has never varied gets none."""
+    """Put the learnt weights to use, and measure the points anew.
+
+    A column that has never varied gets no weight.
+    """
     whole = 1e-30
     for j in range(len(variance)):
         space.weights[j] = np.exp(space.log_weights[j]) if variance[j] > 0 else 0.0
         whole += space.weights[j]
     for j in range(len(variance)):
-        space.weights[j] /= whole
+        space.weights[j] /= whole * GRAIN**2
+    for tile in range(len(space.points)):
+        norm = load(space.padding[tile])
+        for j in range(len(variance)):
+            norm += load(space.points[tile, j]) * space.weights[j] * load(space.points[tile, j])
+        store(space.norms[tile], norm)
