@@ -108,7 +108,7 @@ def beside_river(frames):
 
 
 def beside_dgemm(rules=500, size=1000):
-    """Two products with the K × K matrix P, so 4 K² operations an event. The rest is not counted."""
+    """Two products with the K × K matrix P, so 4 K² operations an event. No other counts."""
     frame = synthetic()
     X, y = frame.drop(columns="label").to_numpy().copy(), frame["label"].to_numpy().copy()
     model, weights = new_model("dia-tsk", rules=rules), np.ones(len(X))
