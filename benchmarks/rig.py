@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import orjson
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from tests.deployment import Deployment
 from tests.services.kafka import broker
@@ -100,9 +100,10 @@ def written(deployment, topic):
     def count():
         partitions = range(deployment.partitions(topic))
         addresses = [TopicPartition(deployment.topic(topic), p, -1) for p in partitions]
-        return (
-            sum(end.offset for end in consumer.offsets_for_times(addresses, 30)) if addresses else 0
-        )
+        try:
+            return sum(end.offset for end in consumer.offsets_for_times(addresses, 30))
+        except KafkaException:  # the topic is still being made
+            return 0
 
     return count
 
@@ -115,6 +116,6 @@ def rate(process, progress, total, seconds=20):
         done = progress()
         if done and (not samples or done > samples[-1][0]):
             samples.append((done, cpu_seconds(process), time.monotonic()))
-        time.sleep(0.02)
+        time.sleep(0.05)
     first = next(s for s in samples if s[0] >= total / 10 or s[2] - samples[0][2] >= 3)
     return (samples[-1][0] - first[0]) / (samples[-1][1] - first[1])

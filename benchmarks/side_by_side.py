@@ -20,7 +20,7 @@ def peer_rate(deployment, topic, total, python, script, *arguments):
     sink = f"peer-{secrets.token_hex(3)}"
     deployment.create_topic(sink, deployment.partitions(topic))
     topics = deployment.topic(topic), deployment.topic(sink)
-    command = [python, PEERS / script, deployment.kafka, *topics, *arguments]
+    command = [python, "-Wignore", PEERS / script, deployment.kafka, *topics, *arguments]
     process = subprocess.Popen(command, cwd=deployment.folder)
     try:
         return rate(process, written(deployment, sink), total)
@@ -34,14 +34,11 @@ def worker_rate(deployment, topic, total, settings=None):
     inputs = {
         f"topics.{role}": deployment.topic(role) for role in ("events", "labelled", "feedback")
     }
-    own = {
-        "name": f"{deployment.name}-{secrets.token_hex(3)}",
-        "predict_labelled": topic == "labelled",
-    }
+    run = secrets.token_hex(3)
+    own = {"name": f"{deployment.name}.{run}", "predict_labelled": topic == "labelled"}
     worker = deployment.start(inputs | own | (settings or {}))
     try:
-        series = f'messages_total{{topic="{topic}"}}'
-        return rate(worker.process, lambda: worker.metric(series), total)
+        return rate(worker.process, written(deployment, f"{run}.predictions"), total)
     finally:
         worker.kill()
 

@@ -51,7 +51,7 @@ def rates(deploy, case):
             if topic == "events":
                 taught = min(case.events // 10, 5000) + 50 * case.shape.keys
                 fill(deployment, "labelled", case.shape, taught, seed=1)
-            yield worker_rate(deployment, topic, case.events)
+            yield worker_rate(deployment, topic, case.events * (1 - 1.2 * case.shape.bad))
 
 
 def table(deploy, words):

@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime
 
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import Producer, TopicPartition
 
 from tests.streams import accuracy, stream, unlabelled
 from tests.worker.driver import Driver, probabilities
@@ -89,6 +89,19 @@ def test_expired_offsets_and_lost_input_stop_the_worker_until_a_restore(deploy):
     assert "no longer holds the next unread offset" in deployment.start().failure()
     assert "no longer holds offset 1000: going on from 1500" in restore(deployment, "current")
     probe(deployment, 1500)
+
+
+def test_retention_that_removes_only_a_commit_marker_is_no_loss(deploy):
+    deployment = deploy()
+    deployment.producer = Producer(deployment.client | {"transactional.id": deployment.name})
+    deployment.producer.init_transactions(60)
+    deployment.producer.begin_transaction()
+    deployment.send("labelled", MESSAGES[:10])
+    deployment.producer.commit_transaction(60)
+    deployment.producer = Producer(deployment.client)
+    learn_and_stop(deployment, [], 10)
+    delete_records(deployment, "labelled")
+    learn_and_stop(deployment, MESSAGES[10:20], 20)
 
 
 def test_a_rollback_skips_bad_labels_and_starts_a_new_lineage(deploy):

@@ -45,7 +45,7 @@ class Checkpoints:
     def start_due(self, slots: Iterable[Slot], all_due: bool = False) -> bool:
         """Call between commits, when every slot is as committed. Says if an upload is running."""
         if self._upload is None and time.monotonic() >= self._retry_at:
-            changed = [slot for slot in slots if not slot.is_checkpointed and not slot.uncommitted]
+            changed = [slot for slot in slots if not slot.is_checkpointed]
             if due := [slot for slot in changed if all_due or self._is_due(slot)]:
                 slot = min(due, key=lambda slot: slot.changed_at)
                 checkpoint, upload = self.prepare(slot)

@@ -36,5 +36,5 @@ def read_gauges(tasks: Assignment, reader: Reader, checkpoints: Checkpoints) -> 
             gauges["join_buffered_events",] += len(slot.task.buffer)
         for partition in slot.place.inputs:
             if (end := reader.high_watermark(partition)) is not None:
-                gauges["lag", partition.role] += max(0, end - slot.inbox.reached(partition))
+                gauges["lag", partition.role] += max(0, end - slot.inbox.positions[partition])
     return gauges

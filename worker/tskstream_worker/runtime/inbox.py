@@ -43,9 +43,15 @@ class Inbox:
         for partition in polled.ends.keys() & self._fetched.keys():
             self._fetched[partition] = max(self._fetched[partition], polled.ends[partition])
 
-    def reached(self, partition: Partition) -> int:
-        """Everything before this offset has been released."""
-        return (self.positions if partition in self._held else self._fetched)[partition]
+    def pass_markers(self) -> bool:
+        """Move past the commit markers at partitions' ends, and say if there were any.
+
+        Retention removes markers too, and an offset left before one would look like lost input.
+        """
+        ends = {p: offset for p, offset in self._fetched.items() if p not in self._held}
+        has_moved = not ends.items() <= self.positions.items()
+        self.positions |= ends
+        return has_moved
 
     def release(self, find_ends: FindEnds) -> dict[Role, Records]:
         if not self._held:

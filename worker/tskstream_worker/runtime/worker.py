@@ -118,8 +118,10 @@ class Worker:
             slot.change = slot.task.process(polled, out)
             for role, records in polled.items():
                 out.counts["messages", role] += len(records)
+        if slot.inbox.pass_markers():
+            slot.uncommitted = True
         backlog = slot.backlog.items()
-        if not slot.pointer.open and all(slot.inbox.reached(p) >= end for p, end in backlog):
+        if not slot.pointer.open and all(slot.inbox.positions[p] >= end for p, end in backlog):
             slot.pointer.open = slot.uncommitted = True
             log.info("backlog learnt; scoring begins", task=slot.name)
 
@@ -174,7 +176,7 @@ class Worker:
             self._tidy_at = time.monotonic() + 1
             self.metrics.set_gauges(read_gauges(self._tasks, self._reader, self._checkpoints))
             self._cluster.admin.poll(0)  # or its log lines pile up
-            gc.collect(1)
+            gc.collect()
 
     def _finish(self) -> None:
         """Checkpoint everything, so that the next owner has nothing to replay."""

@@ -28,6 +28,7 @@ class Watch:
     def __init__(self, key: str, born: int) -> None:
         self.key, self.born = key, born
         self.last_seen = born  # record time
+        self.now = born  # a record from later than this would start a cool-down that never ends
         self._open: dict[str, Alert] = {}
         self._performance: PerformanceMonitor | None = None
         # The inputs have a schema of their own, since they may come with no labels at all.
@@ -42,7 +43,7 @@ class Watch:
         for run in encoder.encode(events.rows, np.ones(len(events), bool)):
             if len(run.rows):
                 times = None if events.times is None else events.times[run.rows]
-                for finding in monitor.update(run.X, run.columns, times, policy.drift):
+                for finding in monitor.update(run.X, run.columns, self._past(times), policy.drift):
                     self._raise(finding, times, versions[run.rows], witness, out)
 
     def judge(
@@ -52,9 +53,12 @@ class Watch:
         times = None if events.times is None else events.times[run.rows]
         findings = list(model_changes(run))
         if run.classes:
-            findings += self._check_errors(events, run, times, policy, out)
+            findings += self._check_errors(events, run, self._past(times), policy, out)
         for finding in sorted(findings, key=lambda finding: finding.row):
             self._raise(finding, times, run.versions, witness, out)
+
+    def _past(self, times: Ints | None) -> Ints | None:
+        return None if times is None else np.minimum(times, self.now)
 
     def _check_errors(
         self, events: Events, run: Scored, times: Ints | None, policy: Policy, out: Outbox
@@ -132,6 +136,7 @@ class Watches:
         if key not in self.by_key:
             self.by_key[key] = Watch(key, self.clock)
         watch = self.by_key[key]
+        watch.now = now
         if events.times is not None:
             watch.last_seen = max(watch.last_seen, min(int(events.times[-1]), now))
             self.clock = max(self.clock, watch.last_seen)
