@@ -56,7 +56,7 @@ services:
   # The keys make an administrator, whose first upload makes the bucket.
   s3:
     image: chrislusf/seaweedfs:4.18
-    command: [server, -s3, -master.telemetry=false, -master.volumeSizeLimitMB=256]
+    command: [server, -s3, -master.telemetry=false, -master.volumeSizeLimitMB=256, -volume.max=200]
     environment: *s3-keys
 
   worker-0:
