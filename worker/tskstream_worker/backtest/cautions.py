@@ -1,6 +1,7 @@
 """Finds the ways in which a table would make a model look better than it will be in service."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -100,6 +101,12 @@ def _about_labels(result: dict[str, Any], settings: Settings) -> Iterator[str]:
             f"Labels come in runs: repeating the last one is right {last:.0%} of the time. That "
             "helps only if each label is known before the next event. If not, give --delay."
         )
+    spellings: dict[str, str] = {}
+    for name in result["classes"]:
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if (other := spellings.setdefault(plain, name)) != name:
+            yield f"The labels {quoted(other)} and {quoted(name)} look alike, but are two classes."
+            break
     if (positive := settings.positive_label) and positive not in result["classes"]:
         yield f"No row has the label {quoted(positive)}, which is the positive_label."
 

@@ -62,7 +62,7 @@ def accuracy_chart(axes: Axes, trials: Sequence[Trial], marked: Trial) -> None:
     rows, (_, last, commonest) = _over_time(marked.board)
     axes.plot(rows, last, c="#555555", lw=0.8, label="last label")
     axes.plot(rows, commonest, c="#999999", lw=0.8, ls="--", label="commonest label")
-    alerts = list(zip(marked.alert_rows, marked.alerts, strict=True))
+    alerts = marked.alerts
     for kind, colour in _ALERT_COLOURS.items():
         if at := [row for row, a in alerts if a["kind"] == kind and a["status"] != "resolved"]:
             span = axes.get_xaxis_transform()

@@ -123,9 +123,7 @@ def class_grid(trial: Trial, most: int) -> Grid:
 
 def alert_grid(trial: Trial, most: int) -> Grid:
     """Warnings come first where not all fit."""
-    alerts = sorted(
-        zip(trial.alert_rows, trial.alerts, strict=True), key=lambda a: a[1]["status"] != "firing"
-    )
+    alerts = sorted(trial.alerts, key=lambda a: a[1]["status"] != "firing")
     grid = [["row", "alert", "what changed"]]
     for row, alert in sorted(alerts[:most], key=lambda pair: pair[0]):
         about = "" if alert["key"] is None else f"Key {quoted(alert['key'])}: "

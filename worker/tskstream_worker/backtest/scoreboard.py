@@ -22,8 +22,8 @@ class Verdicts(NamedTuple):
 
     numbers: Ints
     truth: Ints
-    predicted: Ints
     guesses: Ints  # (rows × baselines)
+    predicted: Ints
     confidence: Floats  # the probability given to the predicted class
     of_truth: Floats  # to the true class
     of_positive: Floats  # and to `positive_label`

@@ -9,14 +9,14 @@ from typing import Any, BinaryIO
 import numpy as np
 import orjson
 
-from tskstream.arrays import Bools, Ints
+from tskstream.arrays import Bools, Floats, Ints
 from tskstream.encoding.options import select
 from tskstream.events import NO_LABEL, Events
 from tskstream.files import SHARED
 from tskstream.models import model_type
 from tskstream.outcome import NO_CLASS, Outcome, Scored, decide
 from tskstream.replay import LateLabels
-from tskstream_worker.backtest.baselines import Baselines
+from tskstream_worker.backtest import baselines
 from tskstream_worker.backtest.delay import Delay
 from tskstream_worker.backtest.scoreboard import Scoreboard, Verdicts
 from tskstream_worker.messages.alerts import Alert
@@ -46,10 +46,10 @@ class Trial:
         self.learner, self._pager = Learner(settings, lineage=LINEAGE), Pager(settings)
         self.learner.start_with(load_start_model(settings))
         self.board, self.rejections = Scoreboard(rows, settings.positive_label), Rejections()
-        self.alerts: list[Alert] = []
-        self.alert_rows: list[int] = []  # the row that the table had reached at each
+        self.alerts: list[tuple[int, Alert]] = []  # each with the row that the table had reached
+        self._unplaced: list[Alert] = []
         self._late = LateLabels(self._learn, model_type(settings.model.kind).views, delay.length)
-        self._baselines = Baselines(delay.length)
+        self._baselines = baselines.Baselines(delay.length)
         self._keys: dict[str, int] = {}
         self._seen = Counter[str]()  # accepted rows, by key
         self._rows, self._events, self._seconds, self._now = rows, 0, 0.0, -(2**62)
@@ -74,7 +74,8 @@ class Trial:
     def finish(self) -> None:
         """Learn the labels that are still on their way."""
         self._timed(self._late.finish)
-        self.alert_rows += [self._rows] * (len(self.alerts) - len(self.alert_rows))
+        self.alerts += [(self._rows, alert) for alert in self._unplaced]
+        self.alerts.sort(key=lambda pair: pair[0])
 
     def result(self) -> dict[str, Any]:
         return {
@@ -86,7 +87,7 @@ class Trial:
             **self.board.figures(),
             "events_per_cpu_second": round(self._seen.total() / max(self._seconds, 1e-6)),
             "rejections": self.rejections.as_json(),
-            "alerts": self.alerts,
+            "alerts": [alert for _, alert in self.alerts],
         }
 
     def _clock(self, batch: Batch) -> Ints:
@@ -108,45 +109,43 @@ class Trial:
         outcome = self.learner.learn(events, out)
         for signal in out.values("signals"):
             self._pager.hear(LINEAGE, orjson.loads(signal), out)
-        self.alerts += map(orjson.loads, out.values("drift"))
+        self._unplaced += map(orjson.loads, out.values("drift"))
         return outcome
 
     def _judge(self, batch: Batch, runs: list[Scored], clock: Ints) -> None:
         assert batch.events.label is not None
-        board, policy, count = self.board, self.settings, len(batch)
-        truth = board.numbered(batch.events.labels)[batch.events.label]
-        predicted, versions, chances = (
-            np.full(count, NO_CLASS),
-            np.full(count, -1),
-            np.zeros((3, count)),
-        )
+        versions = np.full(len(batch), -1)
         for run in runs:
             versions[run.rows] = run.versions
-            if run.classes:
-                classes, shares = board.numbered(run.classes), run.scores[:, 0]
-                chosen = decide(shares, run.classes, policy.positive_label, policy.threshold)
-                predicted[run.rows] = classes[chosen]
-                positive = board.classes.get(policy.positive_label or "", NO_CLASS)
-                for chance, asked in zip(
-                    chances, (classes[chosen, None], truth[run.rows, None], positive), strict=True
-                ):
-                    chance[run.rows] = np.nansum(shares * (classes[:-1] == asked), axis=1)
-        accepted = versions >= 0
-        if not accepted.any():
+        if not (accepted := versions >= 0).any():
             return
+        truth = self.board.numbered(batch.events.labels)[batch.events.label]
         shown = accepted if batch.is_test is None else accepted & batch.is_test
         taught = truth if batch.is_test is None else np.where(batch.is_test, NO_CLASS, truth)
         keys = self._key_numbers(batch.events, accepted)
-        guesses = np.empty((count, 2), np.int64)
+        guesses = np.empty((len(batch), len(baselines.NAMES)), np.int64)
         guesses[accepted] = self._baselines.guess(clock[accepted], keys, taught[accepted])
-        judged = shown & (truth != NO_CLASS)
-        columns = (batch.numbers, truth, predicted, guesses, *chances)
-        board.add(Verdicts(*(column[judged] for column in columns)))
+        verdicts = Verdicts(batch.numbers, truth, guesses, *self._answers(runs, truth))
+        self.board.add(Verdicts(*(column[shown & (truth != NO_CLASS)] for column in verdicts)))
         self._events += int(shown.sum())
         self._place_alerts(batch.numbers[accepted], keys, versions[accepted])
         if self._predictions:
             messages = self._messages(batch, [run.take(shown[run.rows]) for run in runs])
             self._predictions.write(b"\n".join([*messages, b""]))
+
+    def _answers(self, runs: list[Scored], truth: Ints) -> tuple[Ints, Floats, Floats, Floats]:
+        """The predicted class, and the probabilities of it, the true class and the positive one."""
+        policy, predicted = self.settings, np.full(len(truth), NO_CLASS)
+        confidence, of_truth, of_positive = np.zeros((3, len(truth)))
+        for run in (run for run in runs if run.classes):
+            classes, shares = self.board.numbered(run.classes), run.scores[:, 0]
+            positive = self.board.classes.get(policy.positive_label or "", NO_CLASS)
+            chosen = decide(shares, run.classes, policy.positive_label, policy.threshold)
+            predicted[run.rows], shares = classes[chosen], np.nan_to_num(shares)
+            confidence[run.rows] = shares[np.arange(len(shares)), chosen]
+            of_truth[run.rows] = (shares * (classes[:-1] == truth[run.rows, None])).sum(1)
+            of_positive[run.rows] = shares @ (classes[:-1] == positive)
+        return predicted, confidence, of_truth, of_positive
 
     def _key_numbers(self, events: Events, accepted: Bools) -> Ints:
         if events.key is None:
@@ -157,13 +156,14 @@ class Trial:
 
     def _place_alerts(self, numbers: Ints, keys: Ints, versions: Ints) -> None:
         """An alert counts its own key's events: all of them if it is about data, else labels."""
-        for alert in self.alerts[len(self.alert_rows) :]:
+        for alert in self._unplaced:
             key = alert["key"] or SHARED
             own = np.flatnonzero(keys == self._keys.get(key))
             place = int(np.searchsorted(versions[own], alert["model_version"]))
             if alert["kind"] == "data":
                 place = alert["events_seen"] - self._seen[key] - 1
-            self.alert_rows.append(int(numbers[own[place] if 0 <= place < len(own) else -1]))
+            self.alerts.append((int(numbers[own[place] if 0 <= place < len(own) else -1]), alert))
+        self._unplaced = []
         self._seen.update(dict(zip(self._keys, np.bincount(keys).tolist(), strict=False)))
 
     def _messages(self, batch: Batch, runs: list[Scored]) -> list[bytes]:

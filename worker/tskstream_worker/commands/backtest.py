@@ -40,7 +40,8 @@ def backtest(
     ] = None,
     as_json: AsJson = False,
     time_format: Annotated[
-        str | None, typer.Option(metavar="FORMAT", help="Such as %d/%m/%Y, if not ISO 8601.")
+        str | None,
+        typer.Option(metavar="FORMAT", help="Such as %d/%m/%Y, or a number's unit: s, h, d."),
     ] = None,
     decimal: Decimal = None,
     encoding: Encoding = None,

@@ -74,8 +74,9 @@ class Player:
     def _window(self, batch: Batch) -> int:
         """In rows, from the most that a row's message or its prediction could take."""
         settings, rows = self._stage.clients.settings, batch.events.rows
-        text = sum(map(len, rows.names.strings)) + max(map(len, rows.texts.strings), default=0)
-        sent = 100 + 24 * len(rows.names.strings) + 2 * text + max(map(len, map(str, batch.ids)))
+        cell = 24 + max(map(len, map(str.encode, rows.texts.strings)), default=0)
+        sent = 100 + sum(len(name.encode()) + cell for name in rows.names.strings)
+        sent += 2 * max(map(len, map(str, batch.ids)))
         labels = list(map(str, batch.events.labels[: settings.features.max_classes]))
         answered = 250 + sum(len(label) + 16 for label in labels) + 4000 * settings.explain
         return max(_PIECES_IN_WINDOW, _WINDOW_BYTES // max(sent, answered))

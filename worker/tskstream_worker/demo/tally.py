@@ -13,7 +13,7 @@ from tskstream_worker.records import Records
 from tskstream_worker.tables.rejections import Rejections
 
 STRETCHES = 600  # of the stream, for accuracy over time
-_RATE_SECONDS = 2
+_RATE_SECONDS = 0.5
 
 
 class Tally:
@@ -22,8 +22,7 @@ class Tally:
         self.sent = self.predictions = self.dead_letters = self.signals = 0
         self.rejections = Rejections()
         self.timeline = np.zeros((2, STRETCHES))  # labelled events, and those predicted right
-        self.alerts: list[Alert] = []
-        self.alert_places: list[int] = []  # in events
+        self.alerts: list[tuple[int, Alert]] = []  # each with its place, in events
         self.latest: dict[str, Any] | None = None  # prediction
         self._truths = deque[str]()  # of `labelled`, from the offset `_next` on
         self._next = 0
@@ -61,9 +60,10 @@ class Tally:
             self.signals += len(records)
         else:
             for alert in map(orjson.loads, records.values):
-                self.alerts.append(alert)
                 place = alert["events_seen"] if alert["key"] is None else self.predictions
-                self.alert_places.append(place)
+                self.alerts.append((place, alert))
+            # Those about data come by way of the pager, and so a little late.
+            self.alerts.sort(key=lambda pair: (pair[0], pair[1]["kind"]))
 
     def _judge(self, predictions: list[dict[str, Any]]) -> None:
         places, hits = [], []
@@ -86,5 +86,5 @@ class Tally:
             "predictions": self.predictions,
             "accuracy": self.accuracy,
             "rejected": self.rejections.count + self.dead_letters,
-            "alerts": self.alerts,
+            "alerts": [alert for _, alert in self.alerts],
         }

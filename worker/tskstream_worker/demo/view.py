@@ -68,17 +68,16 @@ class View:
             bars = "".join(blocks[n] for n in np.clip(eighths - 8 * level, 0, 8))
             yield Text.assemble((f"{labels.get(level, ''):>4}  ", "dim"), (bars, "cyan"))
         marks = [Text(" ")] * width
-        for alert, place in zip(tally.alerts, tally.alert_places, strict=True):
+        for place, alert in tally.alerts:
             column = min(width - 1, place * width // tally.expected)
             if alert["status"] == "firing":
                 marks[column] = Text("^" if ascii_only else "▲", _COLOURS["firing"])
         yield Text.assemble(" " * _AXIS, *marks)
 
     def _alerts(self) -> Table:
-        tally, rows = self._tally, Table.grid(padding=(0, 2))
+        alerts, rows = self._tally.alerts, Table.grid(padding=(0, 2))
         rows.add_column(justify="right", style="dim", no_wrap=True)
         rows.add_column(no_wrap=True)
-        alerts = list(zip(tally.alert_places, tally.alerts, strict=True))
         if (earlier := len(alerts) - _MOST_ALERTS) > 0:
             rows.add_row("", "", Text(f"{earlier:,} earlier; --json lists them all", "dim"))
         for place, alert in alerts[-_MOST_ALERTS:]:

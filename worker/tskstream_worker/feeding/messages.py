@@ -53,6 +53,8 @@ def encode(role: Role, batch: Batch, fields: Fields) -> Messages:
     if fields != Fields():
         messages = map(partial(_in_own_shape, fields), messages)
     keys = batch.ids if events.key is None else pick(events.keys, events.key.astype(np.int64))
+    if None in keys:
+        keys = [row if key is None else key for key, row in zip(keys, batch.numbers, strict=True)]
     return Messages(role, list(map(str.encode, map(str, keys))), list(map(orjson.dumps, messages)))
 
 

@@ -1,23 +1,29 @@
 """SQL that reads a cell's text as a number, a label or a time."""
 
+from tskstream_worker.settings import values
 from tskstream_worker.tables.source import literal
 
 _NOT_AVAILABLE = (
     "", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "nil", "missing", "?", "-",
     "--", "–", "—", ".", "\\n", "#div/0!", "#value!", "#num!",
 )  # fmt: skip
-_SPACES = literal(" \t\r\n\u00a0\u202f")
+_UNITS = ("ms", "s", "m", "h", "d", "w")
 _SIGNS = "$€£¥%"
 
 
 def text(cell: str) -> str:
-    return f"nullif(trim({cell}, {_SPACES}), '')"
+    return f"nullif(trim({cell}), '')"
 
 
 def is_missing(cell: str) -> str:
     """For a column of numbers. Among categories, NA may be Namibia."""
-    spellings = ", ".join(map(literal, _NOT_AVAILABLE))
-    return f"(lower(coalesce({text(cell)}, '')) IN ({spellings}))"
+    return f"(lower(trim(coalesce({cell}, ''))) IN ({', '.join(map(literal, _NOT_AVAILABLE))}))"
+
+
+def is_word(cell: str) -> str:
+    """It starts with a letter, and is neither a boolean nor a spelling of "missing"."""
+    others = ", ".join(literal(word) for word in (*_NOT_AVAILABLE, "true", "false") if word > "@")
+    return f"CASE WHEN {cell} BETWEEN 'A' AND '{{' THEN lower(rtrim({cell})) NOT IN ({others}) END"
 
 
 def boolean(cell: str) -> str:
@@ -31,21 +37,23 @@ def plain_number(cell: str) -> str:
 def written_number(cell: str, decimal: str) -> str:
     """As people write one: with this decimal mark, thousands apart, and maybe a currency or %."""
     marks = ("," if decimal == "." else ".") + " '’\u00a0\u202f"
-    bare = f"replace(trim({cell}, {_SPACES} || '{_SIGNS}'), '−', '-')"
-    bare = f"regexp_replace({bare}, '^-[{_SIGNS}]', '-')"
+    bare = f"trim(regexp_replace(replace({cell}, '−', '-'), '[{_SIGNS}]', ''))"
     whole = rf"\d+|[1-9]\d?\d?([{marks}]\d\d\d)+"
     pattern = rf"[-+]?(({whole})([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
     digits = f"translate({bare}, {literal(decimal + marks)}, '.')"
     written = f"CASE WHEN regexp_full_match({bare}, {literal(pattern)}) THEN {digits} END"
-    number = f"CASE WHEN regexp_matches({cell}, '[0-9]') THEN {plain_number(written)} END"
-    return f"coalesce({plain_number(cell)}, {number})" if decimal == "." else f"({number})"
+    # Most cells need no more than a cast.
+    plain = cell if decimal == "." else f"replace(replace({cell}, '.', '?'), ',', '.')"
+    return f"coalesce({plain_number(plain)}, {plain_number(written)})"
 
 
 def milliseconds(cell: str, time_format: str | None) -> str:
     """Since 1970, from ISO 8601, 20270131, or a count whose size tells seconds from finer units."""
+    count = plain_number(cell)
+    if time_format in _UNITS:
+        return f"TRY_CAST({count} * {values.milliseconds(f'1{time_format}')} AS BIGINT)"
     if time_format:
         return f"epoch_ms(try_strptime({text(cell)}, {literal(time_format)}))"
-    count = plain_number(cell)
     return rf"""coalesce(
         CASE WHEN regexp_full_match({cell}, '(19|20)\d{{6}}')
             THEN epoch_ms(try_strptime({cell}, '%Y%m%d')) END,

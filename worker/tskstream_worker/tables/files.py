@@ -1,7 +1,6 @@
 """Opens a file, by what it holds rather than by its name."""
 
 import codecs
-import glob
 import gzip
 import re
 import shutil
@@ -13,7 +12,7 @@ from tskstream_worker.errors import Fatal
 from tskstream_worker.tables.delimited import delimited_source
 from tskstream_worker.tables.json_lines import json_source
 from tskstream_worker.tables.reading import Reading
-from tskstream_worker.tables.source import Source, literal
+from tskstream_worker.tables.source import Source, address
 
 _HEAD_BYTES = 1 << 20
 _REFUSED = {
@@ -31,7 +30,7 @@ def open_source(
             shutil.copyfileobj(pipe, copy)
     head = _head(path)
     if head.startswith(b"PAR1"):
-        return _parquet_source(database, _address(path))
+        return _parquet_source(database, path)
     for start, kind in _REFUSED.items():
         if head.startswith(start):
             raise Fatal(f"it is {kind}: save the table as CSV, JSON Lines or Parquet")
@@ -49,12 +48,13 @@ def open_source(
         ):
             shutil.copyfileobj(text, plain)
         head = _head(path)
-    start_text = codecs.getincrementaldecoder("utf-8")().decode(head)
-    if not start_text.strip():
+    if not head.strip():
         raise Fatal("it is empty")
-    if opening := re.match(r"\s*(\[?)\s*\{\s*[\"}]", start_text):
-        return json_source(database, _address(path), bool(opening[1]), reading)
-    return delimited_source(_address(path), start_text, reading.label_name)
+    is_array, lines = bool(re.match(rb"\s*\[\s*\{", head)), head.split(b"\n", 20)[:20]
+    if is_array or any(re.fullmatch(rb'\s*\{\s*(".*\}\s*)?', line) for line in lines):
+        return json_source(database, path, is_array, reading)
+    start_text = codecs.getincrementaldecoder("utf-8")().decode(head)  # it may end mid-character
+    return delimited_source(database, path, start_text, reading.label_name)
 
 
 def _head(path: Path) -> bytes:
@@ -62,13 +62,8 @@ def _head(path: Path) -> bytes:
         return file.read(_HEAD_BYTES)
 
 
-def _address(path: Path) -> str:
-    """Absolute and escaped, so that duckdb takes it for neither a URL nor a pattern."""
-    return literal(glob.escape(str(path.absolute())))
-
-
-def _parquet_source(database: duckdb.DuckDBPyConnection, address: str) -> Source:
-    scan = f"read_parquet({address}, hive_partitioning = false)"
+def _parquet_source(database: duckdb.DuckDBPyConnection, path: Path) -> Source:
+    scan = f"read_parquet({address(path)}, hive_partitioning = false)"
     described = database.execute(f"DESCRIBE FROM {scan}").fetchall()
     # pandas stores a frame's row numbers under this name.
     names = ["" if name.startswith("__index_level_") else name for name, *_ in described]

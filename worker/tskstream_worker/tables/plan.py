@@ -15,6 +15,8 @@ from tskstream_worker.tables.reading import Reading
 from tskstream_worker.tables.roles import Roles, assign_roles
 from tskstream_worker.tables.source import Source, literal
 
+_SMALL_TIME = 1e7  # too early for seconds since 1970, and too short for 20270131
+
 
 @dataclass
 class Plan:
@@ -34,6 +36,8 @@ def make_plan(database: duckdb.DuckDBPyConnection, source: Source, reading: Read
     if not rows:
         raise Fatal("it has no rows below its header")
     planner = _Planner(database, source, Plan(rows))
+    if unnamed := source.names.count(""):
+        planner.note(f"{unnamed} column(s) with no name, such as row numbers, are left out.")
     planner.add_roles(roles, reading, profiles)
     for name, j in roles.features.items():
         planner.add_feature(name, profiles[j], reading.settings.features)
@@ -45,6 +49,9 @@ class _Planner:
         self._database, self._source, self._plan = database, source, plan
         self._selected: list[str] = []
         self._flaws = ["WHEN flaw IS NOT NULL THEN flaw"]
+
+    def note(self, text: str) -> None:
+        self._plan.notes.append(text)
 
     def finish(self) -> Plan:
         selected = ", ".join((f"CASE {' '.join(self._flaws)} END", *self._selected))
@@ -60,7 +67,7 @@ class _Planner:
         if not is_numeric:
             self._selected.append(cells.text(profile.cell))
             if profile.numbers > profile.present / 2 and name not in options.categorical:
-                self._plan.notes.append(
+                self.note(
                     f"Column {quoted(name)} mixes numbers with other text, so it is read as "
                     "categories. List it in features.numeric to reject the other rows instead."
                 )
@@ -90,6 +97,12 @@ class _Planner:
             time = cells.milliseconds(f"c{j}", reading.time_format)
             advice = ": give a --time-format that fits, such as '%d/%m/%Y %H:%M'"
             self._add_required("time", j, time, "a time", advice)
+            (largest,) = self._find(f"max({cells.plain_number(f'c{j}')})")
+            if 0 < largest < _SMALL_TIME and not reading.time_format:
+                self.note(
+                    f"The numbers in {quoted(self._source.names[j])} are taken for seconds. If "
+                    "they are days or hours, give --time-format d or --time-format h."
+                )
         if (j := roles.weight) is not None:
             weight = cells.plain_number(f"coalesce(c{j}, '1')")
             self._add("weight", j, weight)
@@ -98,14 +111,15 @@ class _Planner:
 
     def _label(self, j: int, profile: Profile) -> str:
         """Booleans or integers if all the labels are, and otherwise strings."""
+        text = rf"regexp_replace({cells.text(profile.cell)}, '^(-?\d+)\.0+$', '\1')"  # 1.0 is 1
         if j in self._source.strings or profile.numbers < profile.present:
-            return cells.text(profile.cell)
+            return text
         if 0 < profile.booleans == profile.present:
             return cells.boolean(profile.cell)
         number = f"nullif({profile.number}, 'nan')"
         (others,) = self._find(f"count_if({number} <> floor({number}) OR abs({number}) >= 2 ** 53)")
         if others:
-            return f"CASE WHEN {number} IS NOT NULL THEN {cells.text(profile.cell)} END"
+            return f"CASE WHEN {number} IS NOT NULL THEN {text} END"
         return f"TRY_CAST({number} AS BIGINT)"
 
     def _add(self, role: str, j: int, value: str) -> None:

@@ -52,14 +52,16 @@ def profile_columns(
     database: duckdb.DuckDBPyConnection, source: Source, places: Iterable[int], decimal: str | None
 ) -> tuple[int, dict[int, Profile]]:
     """The number of rows, and the columns' profiles."""
-    plain = {j: cells.plain_number(f"c{j}") for j in places}
-    wanted = {j: [f"count(nullif(c{j}, ''))", f"count({number})"] for j, number in plain.items()}
+    wanted = {j: _first_counts(f"c{j}") for j in places}
     counts = aggregate(database, source, {-1: ["count(*)"], **wanted}, sound_only=False)
-    profiles = {j: Profile(f"c{j}", number, *counts[j]) for j, number in plain.items()}
-    # Columns of plain numbers are spared a closer look, unless their 1.234 might be a thousand.
-    spelt = _spellings(database, source, [j for j, p in profiles.items() if p.numbers < p.present])
+    profiles = {j: Profile(f"c{j}", cells.plain_number(f"c{j}"), *counts[j][:2]) for j in wanted}
+    # A closer look is slow. Columns of words are spared it, and so are those of plain numbers,
+    # unless their 1.234 might be a thousand.
+    figures = [j for j, profile in profiles.items() if counts[j][2] <= profile.present / 2]
+    doubtful = [j for j in figures if profiles[j].numbers < profiles[j].present]
+    spelt = _spellings(database, source, doubtful)
     if "," in (decimal, *(each.mark for each in spelt.values())):
-        spelt |= _spellings(database, source, [j for j in profiles if j not in spelt])
+        spelt |= _spellings(database, source, [j for j in figures if j not in spelt])
     marks = {each.mark for each in spelt.values() if each.mark}
     usual = marks.pop() if len(marks) == 1 else None
     for j, each in spelt.items():
@@ -73,6 +75,11 @@ def profile_columns(
     return counts[-1][0], profiles
 
 
+def _first_counts(cell: str) -> list[str]:
+    number, is_word = cells.plain_number(cell), cells.is_word(cell)
+    return [f"count(nullif({cell}, ''))", f"count({number})", f"count_if({is_word})"]
+
+
 def _spellings(
     database: duckdb.DuckDBPyConnection, source: Source, places: list[int]
 ) -> dict[int, _Spellings]:
@@ -83,8 +90,8 @@ def _spellings(
             f"count_if({present})",
             f"count({cells.boolean(cell)})",
             f"count_if({point} IS NOT NULL AND {present})",
-            f"count({comma})",
-            f"min(CASE WHEN contains({cell}, ',') AND {point} <> {comma} THEN {cell} END)",
+            f"count_if({comma} IS NOT NULL AND {present})",
+            rf"min(CASE WHEN regexp_matches({cell}, '\d,\d\d\d') THEN {cell} END)",
         ]
 
     found = aggregate(database, source, {j: counts(f"c{j}") for j in places})

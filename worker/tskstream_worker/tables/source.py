@@ -1,6 +1,8 @@
 """A file's cells as text, whatever its format. Types are found later, in one way for all."""
 
+import glob
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import duckdb
 
@@ -13,13 +15,17 @@ class Source:
     names: list[str]
     strings: set[int] = field(default_factory=set)  # columns that the format itself calls strings
     features: list[int] = field(default_factory=list)  # in messages, those under `features`
-    delimiter: str | None = None
 
 
 def literal(text: str) -> str:
     """Users' text as an SQL string. Their column names never become identifiers."""
     quoted = "'" + text.replace("'", "''") + "'"
     return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else quoted
+
+
+def address(path: Path) -> str:
+    """Absolute and escaped, so that duckdb takes it for neither a URL nor a pattern."""
+    return literal(glob.escape(str(path.absolute())))
 
 
 def connect() -> duckdb.DuckDBPyConnection:

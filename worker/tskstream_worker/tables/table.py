@@ -11,11 +11,12 @@ from typing import Any, Self
 import duckdb
 import numpy as np
 
-from tskstream.arrays import Bools, Ints
+from tskstream.arrays import Bools, Floats, Ints
 from tskstream.events import Events
 from tskstream.rows import Rows
 from tskstream.texts import factorise
 from tskstream_worker.errors import Fatal
+from tskstream_worker.inspecting.printing import printable
 from tskstream_worker.records import pick
 from tskstream_worker.tables.files import open_source
 from tskstream_worker.tables.plan import Plan, make_plan
@@ -70,7 +71,7 @@ class Table:
             cells, numbers = cells[~flawed], numbers[~flawed]
         roles = dict(zip(plan.roles, cells.T[1:], strict=False))
         features = zip(plan.features.items(), cells.T[1 + len(roles) :], strict=True)
-        columns = {name: c.astype(float) if numeric else c for (name, numeric), c in features}
+        columns = {name: _as_numbers(c) if numeric else c for (name, numeric), c in features}
         labels = roles["label"].tolist() if "label" in roles else [None] * len(numbers)
         events = Events.labelled(Rows.from_columns(columns), labels)
         if "weight" in roles:
@@ -81,6 +82,12 @@ class Table:
             events.keys, events.key = factorise(roles["key"].tolist())
         is_test = roles["split"].astype(bool) if "split" in roles else None
         return Batch(events, numbers, roles.get("id", numbers).tolist(), is_test, rejected)
+
+
+def _as_numbers(cells: Any) -> Floats:
+    """An infinity is missing, since no message could carry it."""
+    numbers = cells.astype(float)
+    return np.where(np.isinf(numbers), np.nan, numbers)
 
 
 @contextmanager
@@ -101,4 +108,7 @@ def _explained(path: Path) -> Iterator[None]:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         if isinstance(error, UnicodeError) or "Invalid unicode" in str(error):
             cause = "it is not UTF-8 text: give its --encoding, such as cp1252"
+        elif "Maximum line size" in str(error):
+            cause = f"a row is over 2 MB ({cause})"
+        cause = printable(cause.replace("Invalid Input Error: ", ""))
         raise Fatal(f"cannot read {path}: {cause}") from None
