@@ -50,20 +50,15 @@ def woodbury(P: Floats, A: Floats, G: Floats, Y: Floats, weights: Floats, scores
     Factoring W⁻¹ + G P Gᵀ as L D Lᵀ makes row i of L⁻¹(Y − G A) the error that the model would
     have made on row i after learning the rows before it one at a time. So `scores` (b × classes)
     does not depend on where a stream was cut into blocks.
-
-    A P that is taller than wide is a stack of the blocks on the diagonal. What would relate two
-    of them is dropped, so the fit is no longer exact, but its cost is linear in n.
     """
     b, n = G.shape
-    classes, width = A.shape[1], P.shape[1]
-    if b < SMALLEST_BLOCK and width == n:
+    classes = A.shape[1]
+    if b < SMALLEST_BLOCK:
         for i in range(b):
             sherman_morrison(P, A, G[i], Y[i], weights[i], scores[i])
         return
     U, L, root_gain = np.empty((b, n)), np.empty((b, b)), np.empty(b)
-    for start in range(0, n, width):
-        group = slice(start, start + width)
-        gemm(1.0, G[:, group], False, P[group, : n - start], False, 0.0, U[:, group])
+    gemm(1.0, G, False, P, False, 0.0, U)
     gemm(1.0, U, False, G, True, 0.0, L)
     gemm(1.0, G, False, A, False, 0.0, scores)
     errors, column = np.empty((b, classes)), np.empty(b)
@@ -89,6 +84,4 @@ def woodbury(P: Floats, A: Floats, G: Floats, Y: Floats, weights: Floats, scores
         for c in range(classes):
             errors[i, c] *= root_gain[i]
     gemm(1.0, U, True, errors, False, 1.0, A)
-    for start in range(0, n, width):
-        group = slice(start, start + width)
-        gemm(-1.0, U[:, group], True, U[:, group], False, 1.0, P[group, : n - start])
+    gemm(-1.0, U, True, U, False, 1.0, P)

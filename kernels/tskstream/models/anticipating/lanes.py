@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
 from numpy.typing import NDArray
 
+from tskstream.arrays import Floats32
 from tskstream.jit import Function
 
 Shorts: TypeAlias = NDArray[np.int16]
@@ -36,10 +37,12 @@ def tiles_for(count: int) -> int:
     return -(-count // LANES)
 
 
-def aligned(array: Shorts) -> Shorts:
-    """A copy that starts on a cache line, so that no vector straddles two."""
-    spare = np.empty(array.size + 32, np.int16)
-    start = -spare.ctypes.data % 64 // 2
+def aligned(array: NDArray[Any]) -> NDArray[Any]:
+    """The array, or a copy, starting on a cache line, so that no vector straddles two."""
+    if array.ctypes.data % 64 == 0:
+        return array
+    spare = np.empty(array.size + 32, array.dtype)
+    start = -spare.ctypes.data % 64 // array.itemsize
     copy = spare[start : start + array.size].reshape(array.shape)
     copy[...] = array
     return copy
@@ -123,8 +126,11 @@ maximum = _operation(lambda builder, a, b: _where_less(builder, a, b, b, a))
 total = _reduction(_add)
 least = _reduction(_minimum)
 
-_FLOAT_ROW, _SHORT_ROW = types.float32[::1], types.int16[::1]
 _SHORTS = ir.VectorType(ir.IntType(16), LANES)
+
+
+def _is_row(kind: Any) -> bool:
+    return kind.ndim == 1 and kind.dtype in (types.float32, types.int16)
 
 
 def _address(context: Any, builder: Any, kind: Any, row: Any) -> Any:
@@ -140,7 +146,7 @@ def _load(_context: Any, row: Any) -> Any:
         vector = builder.load(_address(context, builder, row, arguments[0]), align=2)
         return builder.sitofp(vector, _VECTOR) if row.dtype == types.int16 else vector
 
-    return (_LANES(row), generate) if row.copy(readonly=False) in (_FLOAT_ROW, _SHORT_ROW) else None
+    return (_LANES(row), generate) if _is_row(row) else None
 
 
 def _store(_context: Any, row: Any, lanes: Any) -> Any:
@@ -155,8 +161,17 @@ def _store(_context: Any, row: Any, lanes: Any) -> Any:
         builder.store(vector, _address(context, builder, row, arguments[0]), align=2)
         return context.get_dummy_value()
 
-    return (types.void(row, lanes), generate) if row in (_FLOAT_ROW, _SHORT_ROW) else None
+    return (types.void(row, lanes), generate) if _is_row(row) else None
 
 
 load: _Operation = intrinsic(_load)
 store: _Operation = intrinsic(_store)
+
+
+@step
+def dot(a: Floats32, b: Floats32) -> Any:
+    """Of two rows of whole tiles."""
+    products = spread(0)
+    for at in range(0, len(a), LANES):
+        products += load(a[at:]) * load(b[at:])
+    return total(products)

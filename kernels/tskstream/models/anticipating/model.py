@@ -10,8 +10,8 @@ from tskstream.arrays import Bools, Floats, Ints, State
 from tskstream.models.anticipating import readable
 from tskstream.models.anticipating.blend import OPINIONS
 from tskstream.models.anticipating.parts import (
-    copy_into,
     from_state,
+    grown,
     handle_of,
     new_parts,
     to_state,
@@ -63,9 +63,8 @@ class Anticipating(Model):
 
     def grow(self, indicators: Bools, classes: int) -> None:
         options = self.options
-        parts = new_parts(options.rules, options.memory, indicators, classes, self._recipe)
-        copy_into(parts, self.parts)
-        self.load(to_state(parts))
+        blank = new_parts(options.rules, options.memory, indicators, classes, self._recipe)
+        self.parts, self._handle = grown(blank, self.parts), None
 
     def score(self, X: Floats) -> Floats:
         return self._run(_plain(X), _NO_LABELS, _NO_WEIGHTS, _NOT_SERVED)

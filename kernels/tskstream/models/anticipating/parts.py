@@ -1,9 +1,10 @@
 """Everything that a model holds, and how it is built, grown, saved and handed to kernels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numba import types
 from numba.experimental import structref
+from numpy.typing import NDArray
 
 from tskstream.arrays import Bools, State
 from tskstream.jit import kernel
@@ -46,13 +47,27 @@ def new_parts(rules: int, events: int, indicators: Bools, classes: int, recipe: 
     )
 
 
-def copy_into(new: Parts, old: Parts) -> None:
+def _carried_over(blank: NDArray[Any], old: NDArray[Any]) -> NDArray[Any]:
+    if blank.shape == old.shape:
+        return old
+    corner = tuple(map(slice, map(min, blank.shape, old.shape)))
+    blank[corner] = old[corner]
+    return blank
+
+
+def grown(blank: Parts, old: Parts) -> Parts:
     """Every array keeps its leading corner, since columns and classes are added at the end."""
-    for new_part, old_part in zip(new, old, strict=True):
-        for target, source in zip(new_part, old_part, strict=True):
-            corner = tuple(map(slice, map(min, target.shape, source.shape)))
-            target[corner] = source[corner]
-    recount(new.memory, new.space)
+    pairs: Any = zip(blank, old, strict=True)
+    parts = Parts._make(part._make(map(_carried_over, part, before)) for part, before in pairs)
+    recount(parts.memory, parts.space)
+    return _aligned(parts)
+
+
+def _aligned(parts: Parts) -> Parts:
+    return parts._replace(
+        space=parts.space._replace(points=aligned(parts.space.points)),
+        conclusions=parts.conclusions._replace(P=aligned(parts.conclusions.P)),
+    )
 
 
 def to_state(parts: Parts) -> State:
@@ -61,8 +76,7 @@ def to_state(parts: Parts) -> State:
 
 def from_state(state: State) -> Parts:
     kinds = Parts.__annotations__
-    parts = Parts(*(kind(**state[name]) for name, kind in kinds.items()))
-    return parts._replace(space=parts.space._replace(points=aligned(parts.space.points)))
+    return _aligned(Parts(*(kind(**state[name]) for name, kind in kinds.items())))
 
 
 @structref.register

@@ -20,6 +20,7 @@ from tskstream.models.anticipating.scale import Scale, place, to_inputs
 from tskstream.models.anticipating.space import Space, measure
 from tskstream.models.base import Explanation, RuleBase
 
+CHUNK_CELLS = 10_000  # bounds the memory that explaining takes
 Scorer = Callable[[Floats], Floats]
 
 
@@ -61,7 +62,7 @@ def _by_rule(parts: Parts, X: Floats, classes: Ints, gain: Floats) -> Floats:
     linear = np.column_stack((np.ones(len(X)), Z * conclusions.slopes))
     constants = np.zeros(firing.shape)
     for speed in (SLOW, FAST):
-        A = conclusions.A[speed].T[classes]
+        A = conclusions.A[speed, classes, : len(conclusions.prior)]
         fit = (firing * A[:, :live]).sum(1) + (linear * A[:, -linear.shape[1] :]).sum(1)
         constants += parts.blend.weights[speed] * emphasis(fit)[:, None] * A[:, :live]
     shared = gain - (firing * constants).sum(1)
@@ -77,10 +78,14 @@ def explanation(parts: Parts, score: Scorer, X: Floats, classes: Ints) -> Explan
     """
     rows, columns = X.shape
     filled = np.tri(columns + 1, columns, -1, dtype=bool)
-    base, whole, by_column = np.empty(rows), np.empty(rows), np.empty(X.shape)
-    for i, (x, c) in enumerate(zip(X, classes, strict=True)):
-        filling = score(np.where(filled, x, np.nan))[:, 1:, c] @ parts.blend.weights
-        emptying = score(np.where(filled, np.nan, x))[:, 1:, c] @ parts.blend.weights
-        base[i], whole[i] = filling[0], filling[-1]
-        by_column[i] = (np.diff(filling) - np.diff(emptying)) / 2
+    known = np.concatenate((filled, ~filled))  # the columns that have values at each step
+    paths, chunk = np.empty((rows, len(known))), 1 + CHUNK_CELLS // (1 + known.size)
+    for start in range(0, rows, chunk):
+        part = slice(start, start + chunk)
+        steps = np.where(known, X[part, None], np.nan).reshape(-1, columns)
+        opinions = score(steps)[np.arange(len(steps)), 1:, np.repeat(classes[part], len(known))]
+        paths[part] = (opinions @ parts.blend.weights).reshape(-1, len(known))
+    filling, emptying = np.hsplit(paths, 2)
+    base, whole = filling[:, 0], filling[:, -1]
+    by_column = (np.diff(filling) - np.diff(emptying)) / 2
     return Explanation(whole, base, _by_rule(parts, X, classes, whole - base), by_column)

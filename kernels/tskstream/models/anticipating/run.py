@@ -41,6 +41,7 @@ class Scratch(NamedTuple):
     shares: Floats32  # (RECENT_TILES × LANES)
     spare: Floats32  # (columns)
     probabilities: Floats  # (classes)
+    block: Floats32  # (BLOCK × n in whole tiles)
     pair: Floats  # (2 × OPINIONS)
 
 
@@ -71,8 +72,9 @@ def _judge(p: Parts, recipe: Recipe, w: Scratch, batch: Batch, i: int, mass: flo
 
 @step
 def _reframe(p: Parts, only_flat: bool) -> None:
-    scale.reframe(p.scale, p.space.points, only_flat)
-    space.adopt_metric(p.space, p.scale.variance)
+    tiles = memory.tiles_in_use(p.memory, p.space)
+    scale.reframe(p.scale, p.space.points[:tiles], only_flat)
+    space.adopt_metric(p.space, p.scale.variance, tiles)
     conclusions.follow_metric(p.conclusions, p.space.weights)
 
 
@@ -101,24 +103,21 @@ def _learn(p: Parts, recipe: Recipe, w: Scratch, batch: Batch, i: int) -> None:
 
     seen = p.recent.seen[0]
     if seen % BLOCK == 0:
+        conclusions.learn_block(p.conclusions, recipe, w.block)
         restarted = scale.end_block(p.scale, p.space.points)
         if restarted or seen < REFRAME_EVERY or seen % REFRAME_EVERY == 0:
             _reframe(p, False)
 
 
 @step
-def _until_block_ends(p: Parts, recipe: Recipe, w: Scratch, batch: Batch, start: int) -> int:
-    """Return the row that ended a block, or else the number of rows."""
-    for i in range(start, len(batch.X)):
+def _take_rows(p: Parts, recipe: Recipe, w: Scratch, batch: Batch) -> None:
+    for i in range(len(batch.X)):
         if p.recent.seen[0]:
             _score(p, w, batch.X[i], batch.scores[i])
         else:
             batch.scores[i] = np.nan
         if len(batch.weights) and batch.weights[i] > 0:
             _learn(p, recipe, w, batch, i)
-            if p.recent.seen[0] % BLOCK == 0:
-                return i
-    return len(batch.X)
 
 
 @step
@@ -137,7 +136,7 @@ def run(handle: Handle, X: Floats, y: Ints, weights: Floats, served: Floats) -> 
     """Score each row, then learn it if it has a weight."""
     p, recipe = handle.parts, handle.recipe
     tiles, columns, _ = p.space.points.shape
-    _, classes, n = p.conclusions.serving.shape
+    _, classes, n = p.conclusions.A.shape
     batch = Batch(X, y, weights, served, np.empty((len(X), 1 + OPINIONS, classes)))
     if not _fits(batch, columns):
         raise ValueError("the batch does not match the model's columns and classes")
@@ -154,11 +153,8 @@ def run(handle: Handle, X: Floats, y: Ints, weights: Floats, served: Floats) -> 
         np.empty((RECENT_TILES, LANES), np.float32),
         np.empty(columns, np.float32),
         np.empty(classes),
+        np.zeros((BLOCK if len(y) else 0, n), np.float32),
         np.empty((2, OPINIONS)),
     )
-    start = len(X[:0])  # 0, but not as a literal, for which numba would compile everything again
-    while start < len(X):
-        start = 1 + _until_block_ends(p, recipe, w, batch, start)
-        if start <= len(X):
-            conclusions.learn_block(p.conclusions, recipe)
+    _take_rows(p, recipe, w, batch)
     return batch.scores

@@ -85,8 +85,8 @@ def climb(space: Space, gradient: Floats32, size: float) -> None:
 
 
 @step
-def adopt_metric(space: Space, variance: Floats) -> None:
-    """Put the learnt weights to use, and measure the points anew.
+def adopt_metric(space: Space, variance: Floats, tiles: int) -> None:
+    """Put the learnt weights to use, and measure the points of the first tiles anew.
 
     A column that has never varied gets no weight.
     """
@@ -96,7 +96,7 @@ def adopt_metric(space: Space, variance: Floats) -> None:
         whole += space.weights[j]
     for j in range(len(variance)):
         space.weights[j] /= whole * GRAIN**2
-    for tile in range(len(space.points)):
+    for tile in range(tiles):
         norm = load(space.padding[tile])
         for j in range(len(variance)):
             norm += load(space.points[tile, j]) * space.weights[j] * load(space.points[tile, j])
