@@ -40,3 +40,7 @@ def main() -> None:
         app()
     except Fatal as problem:
         sys.exit(f"tskstream: {logs.masked(str(problem))}")
+    except ModuleNotFoundError as missing:
+        if missing.name not in ("duckdb", "matplotlib"):  # the worker's image leaves these out
+            raise
+        sys.exit(f"tskstream: this command needs {missing.name}: pip install {missing.name}")
