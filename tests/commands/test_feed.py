@@ -1,6 +1,7 @@
 """`tskstream feed`, on real Kafka."""
 
 import json
+import tomllib
 
 import numpy as np
 import pytest
@@ -33,6 +34,22 @@ def test_the_worker_predicts_what_the_backtest_did(deploy, tmp_path):
     np.testing.assert_allclose(chances(served), chances(expected), atol=1e-6)
     alerts = deployment.read("drift", len(result["alerts"]))
     assert sorted(a["summary"] for a in alerts) == sorted(a["summary"] for a in result["alerts"])
+
+
+def test_the_printed_settings_deploy_the_saved_model(deploy, tmp_path):
+    frame, deployment = orders(2000).assign(part=["train"] * 1500 + ["test"] * 500), deploy()
+    path, model, config = saved(frame, tmp_path), tmp_path / "model", tmp_path / "worker.toml"
+    flags = "--split=part", "--set=positive_label=late", "--set=threshold=0.2"
+    summary = run("backtest", path, *flags, "--save", model)
+    config.write_text(summary[summary.index("# worker.toml") :])
+    restored = deployment.command("restore", model, "--config", config)
+    assert restored.returncode == 0, restored.stderr
+    feed(deployment, saved(frame[1500:], tmp_path, "new.csv"), "--labels=none", "--config", config)
+    printed = tomllib.loads(config.read_text())
+    deployment.start({name: printed[name] for name in ("positive_label", "threshold")})
+    served, (_, expected) = deployment.read("predictions", 500), backtest(path, *flags)
+    assert [p["prediction"] for p in served] == [p["prediction"] for p in expected]
+    np.testing.assert_allclose(chances(served), chances(expected), atol=1e-6)
 
 
 def test_missing_topics_are_made_and_labels_follow_their_events(deploy, tmp_path):

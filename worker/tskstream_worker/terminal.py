@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -20,7 +21,8 @@ def plain_console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def with_progress(table: Table, doing: str) -> Iterator[Batch]:
+@contextmanager
+def with_progress(table: Table, doing: str) -> Iterator[Iterator[Batch]]:
     """The table's batches, under a bar if standard error is a terminal."""
     console, columns = plain_console(stderr=True), Progress.get_default_columns()
     with Progress(
@@ -33,6 +35,10 @@ def with_progress(table: Table, doing: str) -> Iterator[Batch]:
         disable=not console.is_terminal,
     ) as bar:
         task = bar.add_task(doing, total=len(table))
-        for batch in table.batches():
-            yield batch
-            bar.advance(task, len(batch) + len(batch.rejected))
+
+        def batches() -> Iterator[Batch]:
+            for batch in table.batches():
+                yield batch
+                bar.advance(task, len(batch) + len(batch.rejected))
+
+        yield batches()

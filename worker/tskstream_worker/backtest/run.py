@@ -21,10 +21,11 @@ def run_backtest(
     cautions, path = Cautions(table.plan), outputs.predictions
     with writing(path), path.open("wb") if path else nullcontext() as predictions:
         trials = [Trial(settings, len(table), delay, predictions) for settings in choices]
-        for batch in with_progress(table, "Testing, then training"):
-            cautions.see(batch)
-            for trial in trials:
-                trial.feed(batch)
+        with with_progress(table, "Testing, then training") as batches:
+            for batch in batches:
+                cautions.see(batch)
+                for trial in trials:
+                    trial.feed(batch)
     for trial in trials:
         trial.finish()
         if trial.rejections.count == len(table):

@@ -13,7 +13,8 @@ from tskstream_worker.demo.tally import STRETCHES, Tally
 from tskstream_worker.inspecting.printing import printable
 from tskstream_worker.terminal import percent
 
-_HEIGHT, _WIDEST, _AXIS, _MOST_ALERTS = 8, 100, 6, 4
+_WIDEST, _AXIS, _MOST_ALERTS = 100, 6, 4
+_OTHER_LINES = 20  # beside the chart, once the alerts have come
 _BLOCKS, _ASCII_BLOCKS = " ▁▂▃▄▅▆▇█", "    #####"
 _FEWEST = 20  # labelled events in a column, where the stream has enough
 _COLOURS = {"firing": "red", "resolved": "green", None: "blue"}
@@ -25,12 +26,13 @@ class View:
 
     def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
         width = min(options.max_width, _WIDEST)
+        height = min(8, max(4, options.size.height - _OTHER_LINES))
         parts = Group(
             Text(printable(self._story), "dim"),
             "",
             self._figures(),
             "",
-            *self._chart(max(10, width - 4 - _AXIS), options.ascii_only),
+            *self._chart(max(10, width - 4 - _AXIS), height, options.ascii_only),
             self._alerts(),
         )
         yield Panel(parts, title="tskstream demo", width=width)
@@ -53,7 +55,7 @@ class View:
             figures.add_row("latest", Text(printable(words)))
         return figures
 
-    def _chart(self, width: int, ascii_only: bool) -> Iterator[Text]:
+    def _chart(self, width: int, height: int, ascii_only: bool) -> Iterator[Text]:
         tally, blocks = self._tally, _ASCII_BLOCKS if ascii_only else _BLOCKS
         count = min(width, max(1, tally.expected // _FEWEST))
         starts = np.arange(count) * STRETCHES // count
@@ -62,9 +64,9 @@ class View:
         ]
         accuracy = right / np.maximum(labelled, 1)
         floor = max(0, np.floor(accuracy[labelled > 0].min(initial=1) * 10 - 0.5) / 10)
-        eighths = np.round((accuracy - floor) / (1 - floor) * _HEIGHT * 8).astype(int)
-        labels = {_HEIGHT - 1: "100%", 0: f"{floor:.0%}"}
-        for level in reversed(range(_HEIGHT)):
+        eighths = np.round((accuracy - floor) / (1 - floor) * height * 8).astype(int)
+        labels = {height - 1: "100%", 0: f"{floor:.0%}"}
+        for level in reversed(range(height)):
             bars = "".join(blocks[n] for n in np.clip(eighths - 8 * level, 0, 8))
             yield Text.assemble((f"{labels.get(level, ''):>4}  ", "dim"), (bars, "cyan"))
         marks = [Text(" ")] * width

@@ -13,9 +13,9 @@ from tskstream_worker.feeding.sender import Sender
 from tskstream_worker.kafka.clients import Clients
 from tskstream_worker.kafka.cluster import Cluster, TopicPlan
 from tskstream_worker.settings import Settings
-from tskstream_worker.settings.schema import Role
+from tskstream_worker.settings.schema import Fields, Role
 from tskstream_worker.tables.rejections import Rejections
-from tskstream_worker.tables.table import Table
+from tskstream_worker.tables.table import Batch, Table
 from tskstream_worker.terminal import with_progress
 
 _PIECE_ROWS = 500  # feedback is late by at most this many rows more than was asked
@@ -31,33 +31,43 @@ def feed_table(
         yield "The table has no column of labels, so every row is an event. --label names one."
     roles = {*settings.inputs, "feedback"} if labels == "feedback" else {*settings.inputs}
     yield from _create_topics(Cluster(clients), sorted(roles), partitions)
-    sender, pace, rejections = Sender(clients), Pace(rate, _PIECE_ROWS), Rejections()
-    late = deque[tuple[int, Messages]]()  # feedback, with the row that it follows
-    for batch in with_progress(table, "Sending"):
-        rejections.add(batch.rejected)
-        for piece in pace.pieces(batch):
-            time.sleep(pace.wait())
-            pace.count(len(piece))
-            if labels == "attached":
-                for messages in with_labels_attached(piece, settings.fields):
-                    sender.send(messages)
-            else:
-                sender.send(encode("events", piece, settings.fields))
-            if labels == "feedback":
-                feedback = encode(
-                    "feedback", piece.take(np.flatnonzero(taught(piece))), settings.fields
-                )
-                late.append((piece.numbers[-1] + delay, feedback))
-                while late and late[0][0] <= piece.numbers[-1]:
-                    sender.send(late.popleft()[1])
-    for _, feedback in late:
-        sender.send(feedback)
+    sender, rejections = Sender(clients), Rejections()
+    with with_progress(table, "Sending") as batches:
+        pieces = _paced(batches, Pace(rate, _PIECE_ROWS), rejections)
+        for messages in _messages(pieces, settings.fields, labels, delay):
+            sender.send(messages)
     sender.flush()
     yield from rejections.sentences()
     if not sender.sent:
         raise Fatal(f"every row of {table.path} was rejected")
     for role, count in sorted(sender.sent.items()):
         yield f"Sent {count:,} message{'s' * (count != 1)} to {settings.topic(role)}."
+
+
+def _paced(batches: Iterator[Batch], pace: Pace, rejections: Rejections) -> Iterator[Batch]:
+    for batch in batches:
+        rejections.add(batch.rejected)
+        for piece in pace.pieces(batch):
+            time.sleep(pace.wait())
+            pace.count(len(piece))
+            yield piece
+
+
+def _messages(
+    pieces: Iterator[Batch], fields: Fields, labels: str, delay: int
+) -> Iterator[Messages]:
+    late = deque[tuple[int, Messages]]()  # feedback, with the row that it follows
+    for piece in pieces:
+        if labels == "attached":
+            yield from with_labels_attached(piece, fields)
+        else:
+            yield encode("events", piece, fields)
+        if labels == "feedback":
+            labelled, row = piece.take(np.flatnonzero(taught(piece))), int(piece.numbers[-1])
+            late.append((row + delay, encode("feedback", labelled, fields)))
+            while late and late[0][0] <= row:
+                yield late.popleft()[1]
+    yield from (feedback for _, feedback in late)
 
 
 def _create_topics(cluster: Cluster, roles: list[Role], partitions: int | None) -> Iterator[str]:

@@ -17,21 +17,27 @@ def text(cell: str) -> str:
 
 def is_missing(cell: str) -> str:
     """For a column of numbers. Among categories, NA may be Namibia."""
-    return f"(lower(trim(coalesce({cell}, ''))) IN ({', '.join(map(literal, _NOT_AVAILABLE))}))"
+    return _is_among(f"lower(trim(coalesce({cell}, '')))", _NOT_AVAILABLE)
 
 
 def is_word(cell: str) -> str:
     """It starts with a letter, and is neither a boolean nor a spelling of "missing"."""
-    others = ", ".join(literal(word) for word in (*_NOT_AVAILABLE, "true", "false") if word > "@")
-    return f"CASE WHEN {cell} BETWEEN 'A' AND '{{' THEN lower(rtrim({cell})) NOT IN ({others}) END"
+    is_other = _is_among(f"lower(rtrim({cell}))", (*_NOT_AVAILABLE, "true", "false"))
+    return f"CASE WHEN {cell} BETWEEN 'A' AND '{{' THEN NOT {is_other} END"
+
+
+def _is_among(value: str, words: tuple[str, ...]) -> str:
+    # A long IN becomes a join, and a wide table would have hundreds.
+    return f"list_contains([{', '.join(map(literal, words))}], {value})"
 
 
 def boolean(cell: str) -> str:
     return f"(CASE lower({text(cell)}) WHEN 'true' THEN true WHEN 'false' THEN false END)"
 
 
-def plain_number(cell: str) -> str:
-    return f"TRY_CAST({cell} AS DOUBLE)"
+def plain_number(cell: str, decimal: str = ".") -> str:
+    digits = cell if decimal == "." else f"replace(replace({cell}, '.', '?'), ',', '.')"
+    return f"TRY_CAST({digits} AS DOUBLE)"
 
 
 def written_number(cell: str, decimal: str) -> str:
@@ -42,9 +48,7 @@ def written_number(cell: str, decimal: str) -> str:
     pattern = rf"[-+]?(({whole})([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
     digits = f"translate({bare}, {literal(decimal + marks)}, '.')"
     written = f"CASE WHEN regexp_full_match({bare}, {literal(pattern)}) THEN {digits} END"
-    # Most cells need no more than a cast.
-    plain = cell if decimal == "." else f"replace(replace({cell}, '.', '?'), ',', '.')"
-    return f"coalesce({plain_number(plain)}, {plain_number(written)})"
+    return f"coalesce({plain_number(cell, decimal)}, {plain_number(written)})"
 
 
 def milliseconds(cell: str, time_format: str | None) -> str:

@@ -10,7 +10,7 @@ from tskstream.events import LARGEST_WEIGHT
 from tskstream.faults import quoted
 from tskstream_worker.errors import Fatal
 from tskstream_worker.tables import cells
-from tskstream_worker.tables.profile import Profile, aggregate, profile_columns
+from tskstream_worker.tables.profile import Profile, profile_columns
 from tskstream_worker.tables.reading import Reading
 from tskstream_worker.tables.roles import Roles, assign_roles
 from tskstream_worker.tables.source import Source, literal
@@ -33,8 +33,6 @@ def make_plan(database: duckdb.DuckDBPyConnection, source: Source, reading: Read
     roles = assign_roles(source, reading)
     typed = [*roles.features.values(), *([] if roles.label is None else [roles.label])]
     rows, profiles = profile_columns(database, source, typed, reading.decimal)
-    if not rows:
-        raise Fatal("it has no rows below its header")
     planner = _Planner(database, source, Plan(rows))
     if unnamed := source.names.count(""):
         planner.note(f"{unnamed} column(s) with no name, such as row numbers, are left out.")
@@ -141,4 +139,6 @@ class _Planner:
         self._flaws.append(f"WHEN {condition} THEN {literal(reason)}")
 
     def _find(self, *aggregates: str) -> list[Any]:
-        return aggregate(self._database, self._source, {0: list(aggregates)})[0]
+        """Aggregates over the sound rows, with 0 for NULL."""
+        query = f"SELECT {', '.join(aggregates)} FROM ({self._source.query}) WHERE flaw IS NULL"
+        return [value or 0 for value in self._database.execute(query).fetchall()[0]]

@@ -112,3 +112,7 @@ def _explained(path: Path) -> Iterator[None]:
             cause = f"a row is over 2 MB ({cause})"
         cause = printable(cause.replace("Invalid Input Error: ", ""))
         raise Fatal(f"cannot read {path}: {cause}") from None
+    except RuntimeError as error:  # which is how duckdb passes on Ctrl-C
+        if "interrupted" in str(error):
+            raise KeyboardInterrupt from None
+        raise
