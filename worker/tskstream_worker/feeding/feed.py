@@ -18,7 +18,7 @@ from tskstream_worker.tables.rejections import Rejections
 from tskstream_worker.tables.table import Batch, Table
 from tskstream_worker.terminal import with_progress
 
-_PIECE_ROWS = 500  # feedback is late by at most this many rows more than was asked
+_PIECE_ROWS = 500  # feedback goes a piece at a time, so this bounds how much later than asked
 
 
 def feed_table(
