@@ -116,7 +116,7 @@ def relevance_chart(axes: Axes, relevance: list[tuple[str, float]]) -> None:
     axes.barh(range(len(shown)), [share for _, share in shown], color=_MODEL_COLOURS[0])
     axes.set_yticks(range(len(shown)), [_short(name) for name, _ in shown])
     axes.set(xlabel="share of the model's sensitivity", ylim=(max(len(shown), 6) - 0.4, -0.6))
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
 def _short(name: str) -> str:

@@ -63,8 +63,11 @@ def _about(trial: Trial) -> Iterator[str]:
         confusion = charts.confusion_chart(trial.board)
         calibration = charts.calibration_chart(trial.board)
         classes = _table(class_grid(trial, charts.MOST_CLASSES), "figures")
+        shading = "Shaded by the share of each true class."
+        if len(trial.board.classes) > charts.MOST_CLASSES:
+            shading += f" Only the {charts.MOST_CLASSES} commonest are drawn."
         panels += [
-            _panel("Confusion matrix", "Shaded by the share of each true class.", confusion),
+            _panel("Confusion matrix", shading, confusion),
             _panel(
                 "Calibration", "Honest on the diagonal. Larger dots have more rows.", calibration
             ),
