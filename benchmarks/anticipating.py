@@ -13,7 +13,7 @@ import pandas as pd
 from river.forest import ARFClassifier
 from sklearn.metrics import average_precision_score
 
-from benchmarks.anticipating_streams import rare_box, rare_cluster
+from benchmarks.anticipating_streams import RARE_STREAMS
 from benchmarks.common import (
     REAL_STREAMS,
     geometric_mean,
@@ -46,7 +46,7 @@ ABLATIONS = {
     "Memory's vote": {"silent": blend.MEMORY},
     "Latest events' vote": {"silent": blend.LATEST},
     "Correction by recent errors": {"silent": blend.CORRECTION},
-    "Rules' own constants": {"rule_prior": 0.0},
+    "Rules' own constants": {"slow_rule_prior": 0.0, "fast_rule_prior": 0.0},
     "Linear terms": {"number_prior": 0.0, "indicator_prior": 0.0},
     "New rules": {"credit_per_event": 0.0, "credit_per_mistake": 0.0},
     "Moving rules": {"rule_step": 0.0},
@@ -117,6 +117,20 @@ def on_tables(make, folder):
     return pd.Series(accuracies)
 
 
+def agreement(make, frame, checks=10, rows=200):
+    """How often the nearest rule concludes what the model predicts, for the next rows to come."""
+    events, classifier, agreed = to_events(frame), Classifier(make()), []
+    stride = len(events) // checks
+    for stop in range(stride, stride * checks, stride):
+        classifier.learn(events.take(slice(stop - stride, stop)))
+        rules = classifier.model.rules()
+        for run in classifier.score(events.take(slice(stop, stop + rows)).rows).runs:
+            gaps = np.nan_to_num((run.X[:, None] - rules.centres) / (rules.spreads + 1e-12))
+            concluded = rules.probabilities.argmax(1)[(gaps**2 @ rules.relevance).argmin(1)]
+            agreed.extend(concluded == run.scores[:, 0].argmax(1))
+    return np.mean(agreed)
+
+
 def pr_auc(make, frame):
     """Of the rarest class."""
     rarest = frame["label"].value_counts().idxmin()
@@ -169,9 +183,9 @@ def tables(folder):
 
 def rare(folder):
     frames = {n: cached_frame(folder / f"streams/{n}.csv") for n in ("ozone", "pakdd_credit")}
-    frames |= {"moving cluster": rare_cluster(), "moving box": rare_box()}
+    frames |= {name: stream() for name, stream in RARE_STREAMS.items()}
     rows = (
-        [name, f"{frame.label.value_counts(normalize=True).min():.1%}"]
+        [name, f"{frame.label.value_counts(normalize=True).min():.2%}"]
         + [f"{measure(frame):.3f}" for measure in (partial(pr_auc, variant), forest_pr_auc)]
         for name, frame in frames.items()
     )
@@ -183,10 +197,19 @@ def ablation(folder):
         make = partial(variant, **ABLATIONS[name])
         ratios = (geometric_mean(on_streams(make, folder, delay).ratio) for delay in DELAYS)
         accuracies = on_hold_out(make, folder).mean(), on_tables(make, folder).mean()
-        found = np.mean([pr_auc(make, frame) for frame in (rare_cluster(), rare_box())])
-        return [name, *(f"{r:.3f}" for r in ratios), *percent(*accuracies), f"{found:.3f}"]
+        found = np.mean([pr_auc(make, stream()) for stream in RARE_STREAMS.values()])
+        frames = (cached_frame(folder / f"streams/{stream}.csv") for stream in REAL_STREAMS)
+        agreed = np.mean([agreement(make, frame) for frame in frames])
+        return [name, *(f"{r:.3f}" for r in (*ratios, found)), *percent(*accuracies, agreed)]
 
-    header = ["Without", *(f"Delay {d}" for d in DELAYS), "Hold-out", "Tables", "Rare"]
+    header = [
+        "Without",
+        *(f"Delay {d}" for d in DELAYS),
+        "Rare",
+        "Hold-out",
+        "Tables",
+        "Rules agree",
+    ]
     print_table(header, map(row, ABLATIONS))
 
 

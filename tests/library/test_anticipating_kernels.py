@@ -9,7 +9,7 @@ from tskstream.jit import vector_kernel
 from tskstream.models import new_model
 from tskstream.models.anticipating.blend import MEMORY
 from tskstream.models.anticipating.lanes import LANES, tiles_for
-from tskstream.models.anticipating.scale import to_inputs
+from tskstream.models.anticipating.scale import BOUND, GRAIN, to_inputs
 from tskstream.models.anticipating.woodbury import woodbury
 
 compiled_woodbury = vector_kernel(lambda *arguments: woodbury(*arguments))
@@ -54,7 +54,7 @@ def test_the_memory_holds_its_events_through_every_change_of_scale_and_votes_by_
     np.testing.assert_allclose(to_inputs(scale, points)[16:] - 1e9, X[16:] - 1e9, atol=0.2)
 
     standard = (X[:1] + 10 - scale.origin) / scale.unit
-    z = 8192 * standard / (1 + np.abs(standard) / 4)
+    z = GRAIN * standard / (1 + np.abs(standard) / BOUND)
     distances = ((points - z) ** 2 @ space.weights + 1e-3).reshape(32, LANES)
     neighbours = y.reshape(32, LANES)[distances.argmin(0), np.arange(LANES)]
     vote = np.bincount(neighbours, distances.min(0) ** -2.0)
@@ -69,4 +69,4 @@ def test_p_stays_positive_and_below_its_prior_on_collinear_columns(weight):
     model = trained(X, rng.integers(2, size=len(X)), np.full(len(X), float(weight)))
     for P in model.parts.conclusions.P:
         eigenvalues = np.linalg.eigvalsh(P[:, : len(P)].astype(float))
-        assert 0 < eigenvalues[0] < eigenvalues[-1] < 8.01
+        assert 0 < eigenvalues[0] < eigenvalues[-1] < 1.001 * model.parts.conclusions.prior.max()

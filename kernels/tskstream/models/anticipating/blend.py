@@ -20,8 +20,8 @@ class Blend(NamedTuple):
 
 def new_blend() -> Blend:
     """Until labels say otherwise, trust the opinions that a delay does not spoil."""
-    prior = np.array([2.0, 3.0, 1.0, 0.5, 1.0])
-    return Blend(np.array([2.2, 0.2, 1.2, 0.2, 0.2]), prior, np.diag(prior))
+    prior = np.array([2.0, 3.0, 1.0, 0.2, 1.0])
+    return Blend(np.array([2.2, 0.2, 1.2, 0.0, 0.2]), prior, np.diag(prior))
 
 
 @step

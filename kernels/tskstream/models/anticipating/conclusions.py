@@ -25,7 +25,7 @@ class Conclusions(NamedTuple):
     """There are n regressors, which take up `width` places once padded to whole tiles."""
 
     slopes: Floats32  # (columns) what turns a coordinate into a regressor
-    prior: Floats32  # (n) variances
+    prior: Floats32  # (2 × n) variances
     P: Floats32  # (2 × n × group) the blocks on the diagonal, stacked
     A: Floats32  # (2 × classes × width)
     G: Floats32  # (BLOCK × width) the regressors of the events that await the end of the block
@@ -35,8 +35,10 @@ class Conclusions(NamedTuple):
 
 def new_conclusions(places: int, indicators: Bools, classes: int, recipe: Recipe) -> Conclusions:
     linear = np.where(indicators, recipe.indicator_prior, recipe.number_prior)
-    prior = np.concatenate((np.full(places, recipe.rule_prior), [1.0], linear), dtype=np.float32)
-    n, width = len(prior), tiles_for(len(prior)) * LANES
+    n = places + 1 + len(indicators)
+    prior, width = np.ones((2, n), np.float32), tiles_for(n) * LANES
+    prior[:, :places] = [[recipe.slow_rule_prior], [recipe.fast_rule_prior]]
+    prior[:, places + 1 :] = linear
     P = np.zeros((2, n, min(width, GROUP)), np.float32)
     P[:, np.arange(n), np.arange(n) % GROUP] = prior
     return Conclusions(
@@ -108,7 +110,7 @@ def restart(conclusions: Conclusions, rule: int, firing: Floats32) -> None:
             A[speed, c, rule] = dot(firing, A[speed, c])
         P[speed, rule, :] = 0
         P[speed, first : first + GROUP, rule % GROUP] = 0
-        P[speed, rule, rule % GROUP] = conclusions.prior[rule]
+        P[speed, rule, rule % GROUP] = conclusions.prior[speed, rule]
     conclusions.G[:, rule] = 0
 
 
@@ -120,4 +122,4 @@ def learn_block(conclusions: Conclusions, recipe: Recipe, spare: Floats32) -> No
         forgotten = BLOCK * (recipe.fast_forgetting if speed == FAST else recipe.slow_forgetting)
         woodbury(P, A, conclusions.G, errors, conclusions.noise, 1 - forgotten, spare)
         for k in range(len(P)):
-            P[k, k % GROUP] += forgotten * conclusions.prior[k]
+            P[k, k % GROUP] += forgotten * conclusions.prior[speed, k]

@@ -30,14 +30,18 @@ def rule_base(parts: Parts, score: Scorer) -> RuleBase:
     tiles, lanes = np.divmod(RECENT + np.arange(live), LANES)
     unseen = np.where(scale.seen > 0, 0.0, np.nan)
     centres = to_inputs(scale, parts.space.points[tiles, :, lanes]) + unseen
-    wins, relevance = parts.rules.wins[:live], parts.space.weights.astype(float) + 1e-30
+    # A column's share of a typical distance: a rare category seldom adds to one.
+    spreads = np.sqrt(scale.variance)
+    activity = spreads / np.maximum(spreads + 1e-300, scale.least_spread)
+    relevance = parts.space.weights * activity**2 + 1e-30
+    wins = parts.rules.wins[:live]
     return RuleBase(
         parts.rules.ids[:live].copy(),
         centres,
         score(centres)[:, 0],
         wins / wins.sum(),
         scale.mean + unseen,
-        np.sqrt(scale.variance) + unseen,
+        spreads + unseen,
         relevance / relevance.sum(),
     )
 
@@ -62,7 +66,7 @@ def _by_rule(parts: Parts, X: Floats, classes: Ints, gain: Floats) -> Floats:
     linear = np.column_stack((np.ones(len(X)), Z * conclusions.slopes))
     constants = np.zeros(firing.shape)
     for speed in (SLOW, FAST):
-        A = conclusions.A[speed, classes, : len(conclusions.prior)]
+        A = conclusions.A[speed, classes, : conclusions.P.shape[1]]
         fit = (firing * A[:, :live]).sum(1) + (linear * A[:, -linear.shape[1] :]).sum(1)
         constants += parts.blend.weights[speed] * emphasis(fit)[:, None] * A[:, :live]
     shared = gain - (firing * constants).sum(1)

@@ -82,7 +82,7 @@ def consult(
         store(shares[tile], load(shares[tile]) * load(shares[tile]))
     _average(space, recent.targets, shares, 0.0, vote)
     _closeness(distances, _GENTLE[start:], shares)
-    _average(space, recent.errors, shares, 0.5, correction)
+    _average(space, recent.errors, shares, 0.1, correction)
 
 
 @step

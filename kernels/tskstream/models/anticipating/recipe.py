@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 class Recipe(NamedTuple):
     # Conclusions. A rate of forgetting is the share of P that returns to its prior each event.
-    slow_forgetting: float = 5e-5
+    slow_forgetting: float = 2e-5
     fast_forgetting: float = 4e-3
-    rule_prior: float = 8.0  # variance of a rule's own constant
+    slow_rule_prior: float = 6.0  # variance of a rule's own constant
+    fast_rule_prior: float = 24.0
     number_prior: float = 0.25  # variance of a number's slope
-    indicator_prior: float = 0.75  # variance of a category's slope
+    indicator_prior: float = 0.5  # variance of a category's slope
     # Rules. A new one is due when the credit reaches 1.
     credit_per_event: float = 0.002
     credit_per_mistake: float = 0.015

@@ -11,8 +11,8 @@ import numpy as np
 from tskstream.arrays import Bools, Floats, Floats32
 from tskstream.models.anticipating.lanes import Shorts, load, maximum, minimum, step, store
 
-BOUND = 4.0  # where the squash levels off, in units
-GRAIN = 8192  # steps of a coordinate in one unit near the mean
+BOUND = 6.0  # where the squash levels off, in units
+GRAIN = 5440  # steps of a coordinate in one unit near the mean
 FARTHEST = 1e3  # in units; the squash could not be undone much beyond
 INDICATOR_SPREAD = 0.5  # a rare category lies no farther from the rest than a common one
 HORIZON = 5000  # events over which means and variances are taken
