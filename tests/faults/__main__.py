@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tests.faults.harness import BROKER, Harness
 from tests.faults.traffic import MODES
-from tests.services.kafka import LocalKafka
+from tests.services.kafka import KillableKafka
 from tests.services.s3 import LocalS3
 
 parser = argparse.ArgumentParser(
@@ -18,6 +18,6 @@ options = parser.parse_args()
 
 folder = Path(tempfile.mkdtemp(prefix="tskstream-faults-"))
 print(f"Logs are in {folder}", flush=True)
-with LocalKafka(folder / "kafka", BROKER) as kafka, LocalS3(folder / "s3") as s3:
+with KillableKafka(folder / "kafka", BROKER) as kafka, LocalS3(folder / "s3") as s3:
     harness = Harness(kafka, s3, folder, options.mode, options.seed, options.sabotage)
     print("Every promise held:", harness.run(harness.schedule(options.faults)))

@@ -134,8 +134,7 @@ class Harness:
             self.workers.pop(self._victim()).stop()
 
     def _broker_restart(self):
-        self.kafka.stop()
-        self.kafka.start()
+        self.kafka.kill_and_restart()
 
     def _store_outage(self):
         self.s3.process.send_signal(signal.SIGSTOP)

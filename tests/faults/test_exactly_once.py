@@ -3,7 +3,7 @@
 import pytest
 
 from tests.faults.harness import BROKER, Harness
-from tests.services.kafka import LocalKafka
+from tests.services.kafka import KillableKafka
 from tests.services.s3 import LocalS3
 
 pytestmark = pytest.mark.xdist_group("faults")
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.xdist_group("faults")
 @pytest.fixture(scope="module")
 def services(tmp_path_factory):
     folder = tmp_path_factory.mktemp("faults")
-    with LocalKafka(folder / "kafka", BROKER) as kafka, LocalS3(folder / "s3") as s3:
+    with KillableKafka(folder / "kafka", BROKER) as kafka, LocalS3(folder / "s3") as s3:
         yield kafka, s3, folder
 
 

@@ -3,7 +3,8 @@
 import os
 import shutil
 import subprocess
-from contextlib import contextmanager
+import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from confluent_kafka import KafkaException
@@ -34,6 +35,17 @@ def _classpath():
     return f"{CACHE}/kafka-4.4.0/*"
 
 
+def _node(folder, settings, format_arguments=()):
+    """Formats a node's storage, and gives the command that runs it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    config, settings = folder / "server.properties", settings | {"log.dirs": folder / "data"}
+    config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+    java = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-Dlog4j2.level=WARN", "-cp", _classpath()]
+    tool = ["kafka.tools.StorageTool", "format", "-t", "tskstreamTestCluster00", "-c", config]
+    subprocess.run([*java, *tool, *format_arguments], check=True, capture_output=True)
+    return [*java, "kafka.Kafka", config]
+
+
 class LocalKafka(Server):
     """Run from Kafka's own jars. `listeners` maps more listeners' names to their protocols."""
 
@@ -41,7 +53,7 @@ class LocalKafka(Server):
         protocols = {"CONTROLLER": "PLAINTEXT", "PLAIN": "PLAINTEXT", **(listeners or {})}
         self.addresses = {name: f"127.0.0.1:{free_port()}" for name in protocols}
         self.address = self.addresses["PLAIN"]
-        settings = ONE_QUICK_BROKER | {
+        self.settings = ONE_QUICK_BROKER | {
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
@@ -49,19 +61,14 @@ class LocalKafka(Server):
             "inter.broker.listener.name": "PLAIN",
             "listeners": ",".join(f"{name}://{at}" for name, at in self.addresses.items()),
             "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
-            "log.dirs": folder / "data",
             "log.index.size.max.bytes": 1 << 20,
-            "broker.session.timeout.ms": 4000,
-            "broker.heartbeat.interval.ms": 500,
             **(properties or {}),
         }
-        folder.mkdir(parents=True, exist_ok=True)
-        config = folder / "server.properties"
-        config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-        java = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-cp", _classpath()]
-        tool = ["kafka.tools.StorageTool", "format", "-t", "tskstreamTestCluster00", "-c", config]
-        subprocess.run([*java, *tool, *format_arguments], check=True, capture_output=True)
-        super().__init__([*java, "kafka.Kafka", config], folder, int(self.address.split(":")[1]))
+        command = self._command(folder, format_arguments)
+        super().__init__(command, folder, int(self.address.split(":")[1]))
+
+    def _command(self, folder, format_arguments):
+        return _node(folder, self.settings, format_arguments)
 
     def answers(self):
         if not super().answers():
@@ -71,6 +78,42 @@ class LocalKafka(Server):
             return bool(admin.list_topics(timeout=2).brokers)
         except KafkaException:
             return False
+
+
+class KillableKafka(LocalKafka):
+    """With its controller in another process, as in production.
+
+    A killed node that is both can come back, skip the markers of a transaction that it ends, and
+    so leave that transaction open for ever.
+    """
+
+    SESSION_SECONDS = 4
+
+    def _command(self, folder, format_arguments):
+        address = self.addresses["CONTROLLER"]
+        session = {"broker.session.timeout.ms": 1000 * self.SESSION_SECONDS}
+        settings = self.settings | session | {"broker.heartbeat.interval.ms": 500}
+        own = {"process.roles": "controller", "listeners": f"CONTROLLER://{address}"}
+        command = _node(folder / "controller", settings | own)
+        self._controller = Server(command, folder, int(address.split(":")[1]))
+        own = {"process.roles": "broker", "node.id": 2, "listeners": f"PLAIN://{self.address}"}
+        return _node(folder, settings | own)
+
+    def __enter__(self):
+        with ExitStack() as on_failure:
+            on_failure.enter_context(self._controller)
+            self.start()
+            on_failure.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        self._controller.stop()
+
+    def kill_and_restart(self):
+        self.stop()
+        time.sleep(self.SESSION_SECONDS + 1)  # until the controller has fenced it
+        self.start()
 
 
 def _has_docker():

@@ -65,7 +65,7 @@ class Group:
         asked = list(partitions)
         if not asked:
             return {}
-        with explained("read the group's offsets"):
+        with explained("read the group's offsets, which an open transaction may be holding"):
             addresses = list(map(self._cluster.address, asked))
             answers = self._consumer.committed(addresses, timeout=REQUEST_SECONDS)
         found = {}

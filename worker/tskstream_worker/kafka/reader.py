@@ -10,11 +10,11 @@ from confluent_kafka import KafkaError, Message
 
 from tskstream.texts import factorise
 from tskstream_worker.errors import Fatal
-from tskstream_worker.kafka.clients import Clients, failure, is_lasting
+from tskstream_worker.kafka.clients import REQUEST_SECONDS, Clients, explained, failure, is_lasting
 from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.logs import warn_sparingly
 from tskstream_worker.records import Records, pick
-from tskstream_worker.settings.schema import ROLES
+from tskstream_worker.settings.schema import ROLES, Role
 
 # Long enough to gather what has been fetched, and short beside a commit.
 _GATHER_SECONDS = 0.003
@@ -30,13 +30,22 @@ class Reader:
         self._cluster, self._consumer = cluster, clients.consumer(**overrides)
         self._roles = {clients.settings.topic(role): role for role in ROLES}
         self._reading: set[Partition] = set()
+        self._known: set[Role] = set()
 
     def read(self, starts: dict[Partition, int]) -> None:
         """Read just these partitions. Those that are being read already go on where they are."""
         self.stop(self._reading - starts.keys())
         if new := starts.keys() - self._reading:
+            self._look_up({partition.role for partition in new})
             self._consumer.incremental_assign([self._cluster.address(p, starts[p]) for p in new])
             self._reading |= new
+
+    def _look_up(self, roles: set[Role]) -> None:
+        """Otherwise the first fetch from a topic can wait a second for its metadata."""
+        for role in roles - self._known:
+            with explained("list topics"):
+                self._consumer.list_topics(self._cluster.settings.topic(role), REQUEST_SECONDS)
+            self._known.add(role)
 
     def stop(self, partitions: Iterable[Partition]) -> None:
         if stopped := self._reading.intersection(partitions):
