@@ -48,12 +48,14 @@ def rule_base(parts: Parts, score: Scorer) -> RuleBase:
 
 @vector_kernel
 def _premises(scale: Scale, space: Space, X: Floats, Z: Floats32, firing: Floats32) -> None:
-    distances = np.empty((RECENT_TILES + firing.shape[1], LANES), np.float32)
-    spare = np.empty(X.shape[1], np.float32)
+    tiles = RECENT_TILES + firing.shape[1]
+    distances = np.empty((2, tiles, LANES), np.float32)
+    pair, pulls = np.zeros((2, X.shape[1]), np.float32), np.empty((2, X.shape[1]), np.float32)
     for i in range(len(X)):
         place(scale, X[i], Z[i])
-        measure(space, Z[i], spare, distances, len(distances))
-        fire(distances, firing[i])
+        place(scale, X[i], pair[0])
+        measure(space, pair, pulls, distances, tiles, False)
+        fire(distances[0], firing[i])
 
 
 def _by_rule(parts: Parts, X: Floats, classes: Ints, gain: Floats) -> Floats:

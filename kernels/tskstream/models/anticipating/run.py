@@ -12,7 +12,7 @@ from tskstream.jit import vector_kernel
 from tskstream.models.anticipating import blend, conclusions, memory, recent, rules, scale, space
 from tskstream.models.anticipating.blend import CORRECTION, FAST, LATEST, MEMORY, OPINIONS
 from tskstream.models.anticipating.conclusions import BLOCK
-from tskstream.models.anticipating.lanes import LANES, step
+from tskstream.models.anticipating.lanes import LANES, load, step, store
 from tskstream.models.anticipating.parts import Handle, Parts
 from tskstream.models.anticipating.recent import RECENT_TILES
 from tskstream.models.anticipating.recipe import Recipe
@@ -32,10 +32,13 @@ class Batch(NamedTuple):
 class Scratch(NamedTuple):
     """What scoring an event leaves behind for learning it, and room to work in."""
 
-    z: Floats32  # (columns) coordinates
+    both_z: Floats32  # (2 × columns) coordinates of this row and the next
+    both_distances: Floats32  # (2 × tiles × LANES)
+    z: Floats32  # this row's half of each
+    distances: Floats32
+    pulls: Floats32  # (2 × columns)
     regressors: Floats32  # (n in whole tiles)
     firing: Floats32  # (rule tiles × LANES) the start of `regressors`
-    distances: Floats32  # (tiles × LANES)
     found: Floats32  # (3 × LANES) neighbours in the memory
     fits: Floats  # (2 × classes)
     shares: Floats32  # (RECENT_TILES × LANES)
@@ -46,11 +49,26 @@ class Scratch(NamedTuple):
 
 
 @step
-def _score(p: Parts, w: Scratch, x: Floats, views: Floats) -> None:
+def _measure(p: Parts, w: Scratch, batch: Batch, i: int, done_ahead: bool) -> None:
+    """Rows go in pairs. The second is measured again in the tiles that the first has changed."""
+    tiles = memory.tiles_in_use(p.memory, p.space)
+    for side in range(1 if done_ahead else 2):
+        scale.place(p.scale, batch.X[min(i + side, len(batch.X) - 1)], w.both_z[side])
+    for tile in range(tiles if done_ahead else 0):
+        store(w.distances[tile], load(w.both_distances[1, tile]))
+    if not done_ahead or _is_learnt(batch, i - 1):
+        space.measure(p.space, w.both_z, w.pulls, w.both_distances, tiles, done_ahead)
+
+
+@step
+def _is_learnt(batch: Batch, i: int) -> bool:
+    return bool(len(batch.weights) > 0 and batch.weights[i] > 0)
+
+
+@step
+def _score(p: Parts, w: Scratch, views: Floats) -> None:
     opinions, linear = views[1:], w.regressors[w.firing.size + 1 :]
-    scale.place(p.scale, x, w.z)
-    space.measure(p.space, w.z, w.spare, w.distances, memory.tiles_in_use(p.memory, p.space))
-    for j in range(len(x)):
+    for j in range(len(w.z)):
         linear[j] = w.z[j] * p.conclusions.slopes[j]
     rules.fire(w.distances, w.firing)
     memory.recall(p.memory, p.space, w.distances, w.found, opinions[MEMORY])
@@ -82,6 +100,7 @@ def _reframe(p: Parts, only_flat: bool) -> None:
 def _learn(p: Parts, recipe: Recipe, w: Scratch, batch: Batch, i: int) -> None:
     x, label, seen = batch.X[i], batch.y[i], p.recent.seen[0]
     mass, novel = min(HEAVIEST, max(LIGHTEST, batch.weights[i])), True
+    p.space.changed[:] = False
     if seen:
         pace = min(mass, 1.0)
         _judge(p, recipe, w, batch, i, mass)
@@ -111,12 +130,15 @@ def _learn(p: Parts, recipe: Recipe, w: Scratch, batch: Batch, i: int) -> None:
 
 @step
 def _take_rows(p: Parts, recipe: Recipe, w: Scratch, batch: Batch) -> None:
+    done_ahead = False
     for i in range(len(batch.X)):
         if p.recent.seen[0]:
-            _score(p, w, batch.X[i], batch.scores[i])
+            _measure(p, w, batch, i, done_ahead)
+            _score(p, w, batch.scores[i])
+            done_ahead = not done_ahead
         else:
             batch.scores[i] = np.nan
-        if len(batch.weights) and batch.weights[i] > 0:
+        if _is_learnt(batch, i):
             _learn(p, recipe, w, batch, i)
 
 
@@ -143,11 +165,16 @@ def run(handle: Handle, X: Floats, y: Ints, weights: Floats, served: Floats) -> 
     rule_tiles = p.memory.first_tile[0] - RECENT_TILES
     regressors = np.zeros(n, np.float32)
     regressors[rule_tiles * LANES] = 1
+    both_z = np.zeros((2, columns), np.float32)
+    both_distances = np.empty((2, tiles, LANES), np.float32)
     w = Scratch(
-        np.zeros(columns, np.float32),
+        both_z,
+        both_distances,
+        both_z[0],
+        both_distances[0],
+        np.empty((2, columns), np.float32),
         regressors,
         regressors[: rule_tiles * LANES].reshape(rule_tiles, LANES),
-        np.empty((tiles, LANES), np.float32),
         np.empty((3, LANES), np.float32),
         np.zeros((2, classes)),
         np.empty((RECENT_TILES, LANES), np.float32),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.arrays import Floats, Floats32, Ints32
+from tskstream.arrays import Bools, Floats, Floats32, Ints32
 from tskstream.models.anticipating.lanes import LANES, Shorts, load, step, store
 from tskstream.models.anticipating.scale import GRAIN
 
@@ -22,6 +22,7 @@ class Space(NamedTuple):
     norms: Floats32  # (tiles × LANES) the padding plus the squared length of the point
     labels: Ints32  # (tiles × LANES)
     masses: Floats32  # (tiles × LANES) the weight of the event
+    changed: Bools  # (tiles) by the last event learnt
     weights: Floats32  # (columns) the metric in use, whose sum is 1 / GRAIN²
     log_weights: Floats  # (columns) the metric being learnt
     steps: Floats  # (columns) fading sums of its squared gradients
@@ -34,6 +35,7 @@ def new_space(tiles: int, columns: int) -> Space:
         np.full((tiles, LANES), EMPTY, np.float32),
         np.zeros((tiles, LANES), np.int32),
         np.zeros((tiles, LANES), np.float32),
+        np.zeros(tiles, bool),
         np.zeros(columns, np.float32),
         np.zeros(columns),
         np.zeros(columns),
@@ -41,21 +43,34 @@ def new_space(tiles: int, columns: int) -> Space:
 
 
 @step
-def measure(space: Space, z: Floats32, pulls: Floats32, distances: Floats32, tiles: int) -> None:
-    """Padded squared distances from z to the points of the first tiles, as |z|² + |p|² − 2 z·p."""
-    norm = np.float32(0)
-    for j in range(len(z)):
-        norm += space.weights[j] * z[j] * z[j]
-        pulls[j] = -2 * space.weights[j] * z[j]
-    # Two tiles at a time, so that one sum need not wait for the step before it.
+def measure(
+    space: Space, Z: Floats32, pulls: Floats32, distances: Floats32, tiles: int, only_changed: bool
+) -> None:
+    """Padded squared distances (2 × tiles × LANES) from two events, as |z|² + |p|² − 2 z·p.
+
+    Two cost little more than one, because the time goes on fetching the points.
+    """
+    norm_0 = norm_1 = np.float32(0)
+    for side in range(2):
+        norm_0, norm_1 = norm_1, np.float32(0)
+        for j in range(Z.shape[1]):
+            norm_1 += space.weights[j] * Z[side, j] * Z[side, j]
+            pulls[side, j] = -2 * space.weights[j] * Z[side, j]
+    # Two tiles at a time, so that no sum has to wait for its own last step.
     for pair in range((tiles + 1) // 2):
-        one, other = 2 * pair, min(2 * pair + 1, tiles - 1)
-        sum_one, sum_other = load(space.norms[one]) + norm, load(space.norms[other]) + norm
-        for j in range(len(z)):
-            sum_one += load(space.points[one, j]) * pulls[j]
-            sum_other += load(space.points[other, j]) * pulls[j]
-        store(distances[one], sum_one)
-        store(distances[other], sum_other)
+        a, b = 2 * pair, min(2 * pair + 1, tiles - 1)
+        if only_changed and not (space.changed[a] or space.changed[b]):
+            continue
+        a_0, a_1 = load(space.norms[a]) + norm_0, load(space.norms[a]) + norm_1
+        b_0, b_1 = load(space.norms[b]) + norm_0, load(space.norms[b]) + norm_1
+        for j in range(Z.shape[1]):
+            in_a, in_b = load(space.points[a, j]), load(space.points[b, j])
+            a_0, a_1 = a_0 + in_a * pulls[0, j], a_1 + in_a * pulls[1, j]
+            b_0, b_1 = b_0 + in_b * pulls[0, j], b_1 + in_b * pulls[1, j]
+        store(distances[0, a], a_0)
+        store(distances[1, a], a_1)
+        store(distances[0, b], b_0)
+        store(distances[1, b], b_1)
 
 
 @step
@@ -68,6 +83,7 @@ def put(space: Space, place: int, z: Floats32, padding: float, label: int, mass:
     space.padding[tile, lane], space.norms[tile, lane] = padding, norm
     space.labels[tile, lane] = label
     space.masses[tile, lane] = mass
+    space.changed[tile] = True
 
 
 @step
@@ -101,3 +117,4 @@ def adopt_metric(space: Space, variance: Floats, tiles: int) -> None:
         for j in range(len(variance)):
             norm += load(space.points[tile, j]) * space.weights[j] * load(space.points[tile, j])
         store(space.norms[tile], norm)
+        space.changed[tile] = True
