@@ -18,12 +18,8 @@ from tskstream_worker.settings import Policy, Settings
 from tskstream_worker.settings.schema import ROLES
 
 _MOCK = {"test.mock.num.brokers": SecretStr("1")}
-# The mock answers an empty fetch only when the whole wait is over, and a consumer that has just
-# been given a partition would wait a second to ask who leads it.
-_CLIENTS = {
-    "fetch.wait.max.ms": SecretStr("10"),
-    "topic.metadata.refresh.interval.ms": SecretStr("100"),
-}
+# The mock answers an empty fetch only when the whole wait is over.
+_CLIENTS = {"fetch.wait.max.ms": SecretStr("10")}
 
 
 class Stage(NamedTuple):

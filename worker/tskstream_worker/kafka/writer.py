@@ -11,6 +11,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
+from tskstream_worker.background import in_background
 from tskstream_worker.errors import Aborted, Fatal
 from tskstream_worker.kafka.clients import REQUEST_SECONDS, Clients, explained, failure, is_lasting
 from tskstream_worker.kafka.cluster import Cluster, Partition
@@ -98,15 +99,23 @@ class Writer:
 
     def send_offsets(self, offsets: dict[Partition, Committed], credential: Any) -> None:
         addresses = [self._cluster.address(p, *committed) for p, committed in offsets.items()]
-        self._insist(self._producer.send_offsets_to_transaction, addresses, credential)
+        send = partial(self._producer.send_offsets_to_transaction, addresses, credential)
+        self._insist(partial(self._abandon_if_late, send))
+
+    def _abandon_if_late(self, call: Callable[[float], None], seconds: float) -> None:
+        """After a broker has gone away, librdkafka can ignore the timeout and block for ever."""
+        try:
+            in_background(partial(call, seconds)).result(self._deadline - time.monotonic())
+        except TimeoutError:
+            raise _timed_out() from None
 
     def commit(self) -> None:
         self._insist(self._producer.commit_transaction)
 
-    def _insist(self, call: Callable[..., None], *arguments: Any) -> None:
+    def _insist(self, call: Callable[[float], None]) -> None:
         while True:
             try:
-                return call(*arguments, 2.0)
+                return call(2.0)
             except KafkaException as exception:
                 if not exception.args[0].retriable():
                     raise
@@ -114,7 +123,11 @@ class Writer:
 
     def _check_deadline(self) -> None:
         if time.monotonic() > self._deadline:
-            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the transaction timed out"))
+            raise _timed_out()
+
+
+def _timed_out() -> KafkaException:
+    return KafkaException(KafkaError(KafkaError._TIMED_OUT, "the transaction timed out"))
 
 
 def produce_all(

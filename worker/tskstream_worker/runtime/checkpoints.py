@@ -1,6 +1,5 @@
 """Takes checkpoints of committed state, uploads them off the poll loop, and prunes old ones."""
 
-import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
@@ -8,6 +7,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from tskstream.files import seal
+from tskstream_worker.background import in_background
 from tskstream_worker.errors import Unavailable
 from tskstream_worker.logs import log, warn_sparingly
 from tskstream_worker.runtime.pointer import Checkpoint
@@ -49,7 +49,7 @@ class Checkpoints:
             if due := [slot for slot in changed if all_due or self._is_due(slot)]:
                 slot = min(due, key=lambda slot: slot.changed_at)
                 checkpoint, upload = self.prepare(slot)
-                self._upload = Upload(slot, checkpoint, slot.logged_bytes, _in_background(upload))
+                self._upload = Upload(slot, checkpoint, slot.logged_bytes, in_background(upload))
         return self._upload is not None
 
     def _is_due(self, slot: Slot) -> bool:
@@ -116,18 +116,3 @@ def prunable(stored: list[Stored], committed: list[Checkpoint], keep_history: bo
             if stored[-1].time - each.time < lifetime:
                 kept.setdefault((period, each.time.timestamp() // period.total_seconds()), each)
     return parts + [each for each in older if each not in kept.values()]
-
-
-def _in_background(work: Callable[[], None]) -> Future[None]:
-    """On a daemon thread, unlike an executor's, so that a hung store cannot hold up an exit."""
-    future: Future[None] = Future()
-
-    def run() -> None:
-        try:
-            work()
-            future.set_result(None)
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="checkpoint", daemon=True).start()
-    return future
