@@ -143,14 +143,14 @@ def _take_rows(p: Parts, recipe: Recipe, w: Scratch, batch: Batch) -> None:
 
 
 @step
-def _fits(batch: Batch, columns: int) -> bool:
+def _is_well_formed(batch: Batch, columns: int) -> bool:
     """Kernels check no index, so a batch of the wrong shape would corrupt the model."""
-    fits = batch.X.shape[1] == columns and len(batch.y) == len(batch.weights)
-    fits &= len(batch.y) == 0 or len(batch.y) == len(batch.X)
-    fits &= len(batch.served) == 0 or batch.served.shape == batch.scores.shape
-    for i in range(len(batch.y) if fits else 0):
-        fits &= not batch.weights[i] > 0 or 0 <= batch.y[i] < batch.scores.shape[2]
-    return bool(fits)
+    good = batch.X.shape[1] == columns and len(batch.y) == len(batch.weights)
+    good &= len(batch.y) == 0 or len(batch.y) == len(batch.X)
+    good &= len(batch.served) == 0 or batch.served.shape == batch.scores.shape
+    for i in range(len(batch.y) if good else 0):
+        good &= not batch.weights[i] > 0 or 0 <= batch.y[i] < batch.scores.shape[2]
+    return bool(good)
 
 
 @vector_kernel
@@ -160,7 +160,7 @@ def run(handle: Handle, X: Floats, y: Ints, weights: Floats, served: Floats) -> 
     tiles, columns, _ = p.space.points.shape
     _, classes, n = p.conclusions.A.shape
     batch = Batch(X, y, weights, served, np.empty((len(X), 1 + OPINIONS, classes)))
-    if not _fits(batch, columns):
+    if not _is_well_formed(batch, columns):
         raise ValueError("the batch does not match the model's columns and classes")
     rule_tiles = p.memory.first_tile[0] - RECENT_TILES
     regressors = np.zeros(n, np.float32)
