@@ -5,25 +5,29 @@ import numpy as np
 from tskstream.arrays import Floats
 
 LEVELS = 5  # a centre's coordinates are 0, .25, .5, .75 or 1
-_WILD = 100  # an extreme value this many ranges from the others does not set the scale
+_WILD = 20  # a value this many ranges outside the middle 96% does not set the scale
 
 
 def fit_scaling(X: Floats) -> tuple[Floats, Floats]:
     """The kernels' `scaling`, and each column's standard deviation."""
     scaling, spreads = np.zeros((3, X.shape[1])), np.zeros(X.shape[1])
     for j, column in enumerate(X.T):
-        values = np.unique(column[~np.isnan(column)])
+        values = np.sort(column[~np.isnan(column)])
         if not len(values):
             continue
-        if len(values) > 2 and values[-1] - values[-2] > _WILD * (values[-2] - values[0]):
-            values = values[:-1]
-        if len(values) > 2 and values[1] - values[0] > _WILD * (values[-1] - values[1]):
-            values = values[1:]
-        low, span = values[0], values[-1] - values[0]
-        tame = column[(column >= low) & (column <= values[-1])] - low
+        values = _without_wild(values)
+        low, span, tame = values[0], values[-1] - values[0], values - values[0]
         inverse = 1 / span if span > 1e-150 else 0.0
         scaling[:, j], spreads[j] = (low, inverse, tame.mean() * inverse), tame.std()
     return scaling, spreads
+
+
+def _without_wild(values: Floats) -> Floats:
+    """`values` are sorted. Where the middle is all one value, the next one gives the range."""
+    tail = min(1 + len(values) // 50, (len(values) - 1) // 2)
+    distances = np.maximum(values[tail] - values, values - values[-1 - tail])
+    reach = values[-1 - tail] - values[tail] or distances[distances > 0].min(initial=np.inf)
+    return values[distances <= _WILD * reach]
 
 
 def draw_centres(rules: int, columns: int, seed: int) -> Floats:
