@@ -68,14 +68,19 @@ def correlated(random, shape, kinship):
     return lfilter([(1 - kinship**2) ** 0.5], [1, -kinship], noise, axis=0).copy()
 
 
+def judged(model, scores, truth):
+    slow = None if model.slow_view is None else scores[:, model.slow_view].copy()
+    return scores[:, 0].copy(), truth, slow
+
+
 def modelled(kind, concept):
-    """A source of (probabilities, truth) from a model that learns as it goes."""
+    """A source of (probabilities, truth, slow scores) from a model that learns as it goes."""
     model = new_model(kind)
     model.grow(np.zeros(6, bool), 5 if concept is blobs else 2)
 
     def draw(random, changed):
         X, y = concept(random, changed)
-        return model.learn(X, y, np.ones(len(y))).scores[:, 0].copy(), y
+        return judged(model, model.learn(X, y, np.ones(len(y))).scores, y)
 
     return draw
 
@@ -94,11 +99,11 @@ def fired(findings):
     return [finding for finding in findings if finding.status == "firing"]
 
 
-def watch(monitor, probabilities, truth):
+def watch(monitor, probabilities, truth, slow=None):
     """The rows at which the monitor fires, and whether each row was a mistake."""
     classes = tuple(map(str, range(probabilities.shape[1])))
-    predicted, X = decide(probabilities, classes), np.empty((len(truth), 0))
-    found = monitor.update(X, (), probabilities, predicted, truth, classes, None, OPTIONS)
+    predicted = decide(probabilities, classes)
+    found = monitor.update(probabilities, predicted, truth, classes, None, OPTIONS, slow)
     return [finding.row for finding in fired(found)], predicted != truth
 
 
@@ -192,34 +197,39 @@ def speed(_):
     predicted, times = probabilities.argmax(1), np.arange(rows)
     peer = cpu_seconds(lambda: adwin_rows(ADWIN(), predicted != truth))
 
-    def measure(monitor, arguments):
+    def measure(name, monitor, arguments):
         def microseconds(size):
             calls = [arguments(slice(start, start + size)) for start in range(0, 1000 * size, size)]
-            return 1e3 / size * cpu_seconds(lambda: [monitor.update(*a, OPTIONS) for a in calls])
+            return 1e3 / size * cpu_seconds(lambda: [monitor.update(*a) for a in calls])
 
         microseconds(1)  # compiles
         each, single = microseconds(1000), microseconds(1)
         size = len(pack(monitor.state())) / 1000
-        return monitor.kind, f"{each:.3f}", f"{peer / each:.1f}×", f"{single:.1f}", f"{size:.1f}"
+        return name, f"{each:.3f}", f"{peer / each:.1f}×", f"{single:.1f}", f"{size:.1f}"
 
     def scored(at):
-        return X[at], columns, probabilities[at], predicted[at], truth[at], classes, times[at]
+        return probabilities[at], predicted[at], truth[at], classes, times[at], OPTIONS
 
     print_table(
         ["10 features", "µs an event", "Speed beside one ADWIN", "µs a call", "State, KB"],
         [
-            measure(PerformanceMonitor(), scored),
-            measure(DataMonitor(), lambda at: (X[at], columns, times[at])),
+            measure("performance", PerformanceMonitor(), scored),
+            measure(
+                "performance, with a slow view",
+                PerformanceMonitor(),
+                lambda at: (*scored(at), probabilities[at]),
+            ),
+            measure("data", DataMonitor(), lambda at: (X[at], columns, times[at], OPTIONS)),
         ],
     )
 
 
 def real_streams(arguments):
     def performance_alerts(kind, events):
-        monitor, count = PerformanceMonitor(), 0
-        for run in Classifier(new_model(kind)).learn(events).runs:
+        model, monitor, count = new_model(kind), PerformanceMonitor(), 0
+        for run in Classifier(model).learn(events).runs:
             if run.new_class is None:
-                count += len(watch(monitor, run.scores[:, 0].copy(), run.y)[0])
+                count += len(watch(monitor, *judged(model, run.scores, run.y))[0])
         return count
 
     def counts(name):

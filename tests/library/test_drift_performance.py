@@ -7,6 +7,7 @@ import pytest
 
 from tskstream.drift.options import DriftOptions
 from tskstream.drift.performance import PerformanceMonitor
+from tskstream.models import new_model
 from tskstream.packing import pack, unpack
 
 OPTIONS = DriftOptions()
@@ -24,13 +25,17 @@ def stream(rates, classes=2, seed=0):
     return random.random((len(rates), 1)).repeat(classes, axis=1), predicted, truth
 
 
-def watch(probabilities, predicted, truth, times=None, options=OPTIONS, monitor=None):
+def watch(probabilities, predicted, truth, times=None, options=OPTIONS, monitor=None, slow=None):
     names = [f"c{index}" for index in range(probabilities.shape[1])]
-    X = np.empty((len(truth), 0))
     monitor = monitor or PerformanceMonitor()
-    findings = monitor.update(X, (), probabilities, predicted, truth, names, times, options)
+    findings = monitor.update(probabilities, predicted, truth, names, times, options, slow)
     json.dumps([asdict(finding) for finding in findings], allow_nan=False)
     return findings
+
+
+def slow_scores(rates):
+    """Of two classes. With the seed of `stream`, they are wrong wherever it is, rates allowing."""
+    return np.eye(2)[stream(rates)[1] % 2]
 
 
 def firings(findings):
@@ -41,7 +46,7 @@ def firings(findings):
     "rates",
     [
         steps((0, 50_000)),
-        steps((1, 50_000)),
+        steps((1, 1_000_000)),
         steps((0.15, 2_000_000)),
         np.linspace(0.5, 0.05, 50_000),
         steps((0.4, 10_000), (0.1, 10_000)),
@@ -99,11 +104,21 @@ def test_a_rare_class_that_stops_being_caught_is_named():
     caught = (random.random(60_000) < 0.8) & (np.arange(60_000) < 30_000)
     predicted = np.where(truth, caught, random.random(60_000) < 0.05).astype(np.int64)
     fired, resolved = watch(np.eye(2)[predicted], predicted, truth)
-    assert 30_000 < fired.row < 35_000
+    assert 30_000 < fired.row < 34_000
     assert "error" not in fired.details
     assert fired.details["classes"][0]["before"] == pytest.approx(0.8, abs=0.1)
     assert "the recall of c1 went from" in fired.summary
     assert resolved.details["classes"][0]["after"] == 0
+
+
+def test_recalls_that_waver_against_each_other_are_no_drift_but_a_lasting_trade_is():
+    random = np.random.default_rng(0)
+    truth = random.integers(2, size=203_000)
+    favour = np.r_[random.normal(0, 0.08, 2000).repeat(100), np.full(3000, 0.3)]
+    predicted = truth ^ (random.random(len(truth)) < 0.35 + np.where(truth, favour, -favour))
+    [fired] = firings(watch(np.eye(2)[predicted], predicted, truth))
+    assert fired.row > 200_000
+    assert [each["name"] for each in fired.details["classes"]] == ["c1"]
 
 
 def test_the_classes_that_the_mistakes_fall_on_come_first():
@@ -122,9 +137,38 @@ def test_confident_mistakes_are_found_sooner():
     assert 0 < informed - 5000 < (uninformed - 5000) / 2
 
 
-def test_a_daily_cycle_stops_firing_but_a_worse_day_fires():
-    day = steps((0.1, 7000), (0.3, 3000))
-    fired = firings(watch(*stream(np.r_[np.tile(day, 100), steps((0.7, 500))])))
+@pytest.mark.parametrize("seed", range(5))
+def test_a_turn_that_the_default_model_soon_relearns_fires_once_and_recovers(seed):
+    random, model = np.random.default_rng(seed), new_model()
+    X = random.normal(size=(12_000, 4))
+    side = np.where(np.arange(len(X)) < 5000, X[:, 0], X[:, 1]) > 0
+    truth = (side ^ (random.random(len(X)) < 0.1)).astype(np.int64)
+    model.grow(np.zeros(4, bool), 2)
+    scores = model.learn(X, truth, np.ones(len(X))).scores[1:]
+    probabilities, slow = scores[:, 0].copy(), scores[:, model.slow_view].copy()
+    fired, resolved = watch(probabilities, probabilities.argmax(1), truth[1:], slow=slow)
+    assert 5000 < fired.row < 5150
+    assert resolved.details["outcome"] == "recovered"
+
+
+def test_the_slow_view_proves_a_short_rise_but_the_figures_are_the_served_ones():
+    _, predicted, truth = events = stream(steps((0.1, 5000), (0.5, 30), (0.1, 4970)))
+    assert watch(*events) == []
+    fired, _ = watch(*events, slow=slow_scores(steps((0.1, 5000), (0.9, 300), (0.1, 4700))))
+    error = fired.details["error"]
+    mistakes = (predicted != truth)[: fired.row + 1][-error["events"] :]
+    assert error["after"] == pytest.approx(mistakes.mean(), abs=0.1)
+
+
+def test_a_slow_view_that_fails_alone_raises_nothing():
+    slow = slow_scores(steps((0.1, 5000), (0.5, 500), (0.1, 50_000)))
+    assert watch(*stream(steps((0.1, 55_500))), slow=slow) == []
+
+
+@pytest.mark.parametrize("has_slow_view", [False, True])
+def test_a_daily_cycle_stops_firing_but_a_worse_day_fires(has_slow_view):
+    rates = np.r_[np.tile(steps((0.1, 7000), (0.3, 3000)), 100), steps((0.7, 500))]
+    fired = firings(watch(*stream(rates), slow=slow_scores(1.3 * rates) if has_slow_view else None))
     assert len(fired) <= 7
     assert fired[-1].row > 1_000_000
 
@@ -167,12 +211,14 @@ def test_batching_new_classes_and_restarts_change_nothing():
     truth[:1000] %= 2
     times = 100 * np.arange(len(rates))
     whole, monitor, found = PerformanceMonitor(), PerformanceMonitor(), []
-    expected = watch(probabilities, predicted, truth, times, monitor=whole)
+    slow = np.eye(4)[predicted] + probabilities
+    expected = watch(probabilities, predicted, truth, times, monitor=whole, slow=slow)
     cuts = np.sort(np.random.default_rng(0).integers(len(rates), size=300)).tolist()
     for start, stop in pairwise([0, *cuts, len(rates)]):
         rows, known = slice(start, stop), 2 if stop <= 1000 else 4
         part = probabilities[rows, :known].copy(), predicted[rows], truth[rows], times[rows]
-        found += [replace(f, row=f.row + start) for f in watch(*part, monitor=monitor)]
+        findings = watch(*part, monitor=monitor, slow=slow[rows, :known].copy())
+        found += [replace(finding, row=finding.row + start) for finding in findings]
         saved, firing, monitor = pack(monitor.state()), monitor.firing, PerformanceMonitor()
         monitor.load(unpack(saved))
         assert monitor.firing == firing
@@ -188,3 +234,8 @@ def test_an_unknown_class_or_too_few_times_are_refused():
         watch(probabilities, predicted, truth + 1)
     with pytest.raises(ValueError, match="3 times for 10 rows"):
         watch(probabilities, predicted, truth, np.arange(3))
+
+
+def test_slow_scores_of_another_shape_are_refused():
+    with pytest.raises(ValueError, match="slow scores"):
+        watch(*stream(steps((0.1, 10))), slow=np.zeros((9, 2)))

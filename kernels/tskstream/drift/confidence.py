@@ -3,11 +3,15 @@
 Only the order of the probabilities is used, so they need not be calibrated.
 """
 
+import numpy as np
+
 from tskstream.drift.records import Record, record_type
 from tskstream.jit import kernel
 
 GRADES = 5
 MEMORY = 4000.0
+# Short, since a model that adapts loses confidence during a rise, which must not excuse it.
+EDGE_MEMORY = 50.0
 
 # Each edge is the mean confidence of the events that passed the edges before it.
 CONFIDENCE = record_type(edges=GRADES - 1, passed=GRADES - 1, count=GRADES, wrong=GRADES)
@@ -16,10 +20,12 @@ CONFIDENCE = record_type(edges=GRADES - 1, passed=GRADES - 1, count=GRADES, wron
 @kernel
 def surprise(grades: Record, confidence: float, wrong: bool) -> float:
     """Learn from an event, and return its weight if it is a mistake."""
+    if not np.isfinite(confidence):
+        return 1.0
     grade = 0
     while grade < GRADES - 1:
         edge = grades.edges[grade]
-        grades.passed[grade] = min(grades.passed[grade] + 1, MEMORY / 8)
+        grades.passed[grade] = min(grades.passed[grade] + 1, EDGE_MEMORY)
         grades.edges[grade] += (confidence - edge) / grades.passed[grade]
         if confidence <= edge:
             break

@@ -13,13 +13,16 @@ from tskstream.jit import kernel
 
 # The rises that are tested for, in least effects or in standard deviations of one event if larger.
 EFFECTS, DEVIATIONS = (2.0, 3.0, 12.0, 30.0), (0.0, 0.26, 0.0, 0.0)
-WEIGHTS = (0.07, 0.55, 0.3, 0.08)
+WEIGHTS = (0.05, 0.65, 0.24, 0.06)
 # How far each test weighs a mistake by its surprise. A model that adapts loses its confidence
 # during a small rise, which takes long to show.
 TRUST = (0.3, 0.4, 0.8, 0.8)
 TESTS = len(WEIGHTS)
 LARGEST_SHARE = 0.9
 MEMORY, LONG_MEMORY = 16_000.0, 1e6
+# A rise drags the usual rate up, so tests lean towards the rate before it: by half once that rests
+# on WELL_KNOWN events. Leaning on fewer would mistake a lucky past for a rise.
+WELL_KNOWN = 8000.0
 BLOCK, BLOCKS = 32, 200  # for measuring how mistakes cluster
 QUICK_BLOCKS = 16  # for noticing that the rate fell
 FEWEST_MISTAKES = 8  # that can raise an alarm, however surprising they are
@@ -29,6 +32,7 @@ FEWEST_MISTAKES = 8  # that can raise an alarm, however surprising they are
 RATE = record_type(
     *("events", "count", "wrong", "long_count", "long_wrong", "quick"),  # the usual rate
     *("was_wrong", "repeats", "sticky", "block_wrong", "last_block", "scatter", "chance", "power"),
+    *("last_seen", "gap"),  # of a class: the usual count of events from one of its own to the next
     *("moved", "before", "after", "length", "ended"),  # the last alarm; see recovery.py
     *("stretch_began", "lately", "lately_wrong", "now", "ceiling", "most", *HABIT),
     evidence=TESTS,
@@ -123,31 +127,36 @@ def _learn(rate: Record, wrong: bool) -> None:
 
 
 @kernel
-def add(rate: Record, wrong: bool, surprise: float, effect: float, alarm: float) -> bool:
+def add(
+    rate: Record, wrong: bool, surprise: float, effect: float, alarm: float, caution: float
+) -> bool:
     """Take an event, and say whether the rate has risen by `effect` or more.
 
-    `surprise` weighs a mistake, and averages 1 over the mistakes of a steady stream.
+    `surprise` weighs a mistake, and averages 1 over the mistakes of a steady stream. The evidence
+    must reach `alarm` to the power of `caution`.
     """
-    recent = (rate.wrong + 0.5) / (rate.count + 1)
+    recent = (rate.wrong + 0.5) / (rate.count + 0.5)  # never too low, which would feign a rise
     # The smallest test also looks far back, for a rise so slow that the recent rate follows it.
-    lasting = min(recent, (rate.long_wrong + 0.5) / (rate.long_count + 1))
+    lasting = min(recent, (rate.long_wrong + 0.5) / (rate.long_count + 0.5))
     deviation, total = np.sqrt(recent * (1 - recent)), 0.0
+    lean = rate.count / (rate.count + WELL_KNOWN)
     for test in range(TESTS):
         usual = recent if test else lasting
+        fresh = 1 / (1 + rate.evidence[test])
+        rate.usual[test] += fresh * (usual - rate.usual[test])
+        usual += lean * (rate.usual[test] - usual)
         size = max(EFFECTS[test] * effect, DEVIATIONS[test] * deviation)
-        share = min(size / (1 - recent), LARGEST_SHARE)
+        share = size / max(1 - usual, size / LARGEST_SHARE)
         ratio = 1 - share
         if wrong:
             expected = max(usual, rate.ceiling) / (1 + TRUST[test] * (surprise - 1))
             ratio += share / (max(expected, rate.sticky) if rate.was_wrong else expected)
-        fresh = 1 / (1 + rate.evidence[test])
         rate.run[test] = (1 - fresh) * rate.run[test] + 1
         rate.run_wrong[test] = (1 - fresh) * rate.run_wrong[test] + wrong
-        rate.usual[test] += fresh * (usual - rate.usual[test])
         rate.evidence[test] = min((1 + rate.evidence[test]) * ratio, 1e200)
         total += WEIGHTS[test] * rate.evidence[test]
     _learn(rate, wrong)
-    if total < alarm or np.log(total) < np.log(alarm) * (1 + rate.power):
+    if total < alarm or np.log(total) < min(np.log(alarm) * caution * (1 + rate.power), 400.0):
         return False
     test = strongest(rate)
     rise = rate.run_wrong[test] / rate.run[test] - max(rate.usual[test], rate.ceiling)

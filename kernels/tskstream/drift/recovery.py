@@ -15,6 +15,7 @@ from tskstream.jit import kernel
 STRETCH = 1000  # events between two looks at a raised rate
 FEWEST = 30  # of its own events in a stretch, which a rare class takes longer to gather
 LONGEST_STRETCH = 20 * STRETCH
+PATIENCE = 4 * STRETCH  # before a level counts as new, since a model may still be relearning
 BURST = 100  # a rise that is certain within so few events is too sharp to get used to
 LARGEST_CYCLE = 0.3  # and a rise beyond this is too large
 
@@ -43,7 +44,7 @@ def _settle(rate: Record, effect: float, episode: Record) -> None:
     now = rate.lately_wrong / rate.lately if rate.lately else rate.after
     noise = np.sqrt(now * (1 - now) * (1 + rate.power) / max(rate.lately, 1.0))
     back = now - rate.before < min(max(effect, 2 * noise), (rate.after - rate.before) / 2)
-    steady = abs(now - rate.now) < max(effect, 2 * noise)
+    steady = abs(now - rate.now) < max(effect, 2 * noise) and episode.seen - rate.moved >= PATIENCE
     rate.now, rate.most = now, max(rate.most, now)
     if back:
         rate.moved, rate.ended = 0.0, -episode.seen

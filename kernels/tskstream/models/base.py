@@ -63,6 +63,8 @@ class Model(ABC):
     algorithm_version: ClassVar[int]
     options_type: ClassVar[type[Options]]
     views: ClassVar[int]
+    # In a model that relearns fast, a view that does not. Its mistakes help to prove a drift.
+    slow_view: ClassVar[int | None] = None
 
     options: Any
     # Columns first seen after this many learnt events are not read. None: they always are.

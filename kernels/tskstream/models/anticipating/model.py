@@ -8,7 +8,7 @@ from pydantic import Field
 
 from tskstream.arrays import Bools, Floats, Ints, State
 from tskstream.models.anticipating import readable
-from tskstream.models.anticipating.blend import OPINIONS
+from tskstream.models.anticipating.blend import OPINIONS, SLOW
 from tskstream.models.anticipating.parts import (
     from_state,
     grown,
@@ -48,6 +48,7 @@ class Anticipating(Model):
     algorithm_version = 1
     options_type = AnticipatingOptions
     views = 1 + OPINIONS
+    slow_view = 1 + SLOW
 
     options: AnticipatingOptions
 
