@@ -7,7 +7,6 @@ import numpy as np
 
 from tskstream.arrays import Bools, Floats, Ints, State, padded
 from tskstream.encoding import Encoded, Encoder, FeatureOptions
-from tskstream.encoding.options import LONGEST_NAME
 from tskstream.events import Events, Label, label_text
 from tskstream.faults import Fault
 from tskstream.ledger import Ledger
@@ -17,6 +16,7 @@ from tskstream.outcome import NO_CLASS, Outcome, Scored
 from tskstream.packing import pack, unpack
 from tskstream.rows import Rows
 from tskstream.targets import UNSEEN, targets
+from tskstream.texts import LONGEST_NAME
 
 _NO_WEIGHTS, _UNIT_WEIGHT = np.empty(0), np.ones(1)
 

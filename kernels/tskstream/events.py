@@ -1,6 +1,6 @@
 """A batch of events as arrays: what classifiers take, and what the changelog holds."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
@@ -73,6 +73,9 @@ class Events:
     def take(self, chosen: Ints | slice) -> Self:
         arrays = {name: array[chosen] for name, array in self._arrays().items()}
         return type(self)(self.rows.take(chosen), self.labels, keys=self.keys, **arrays)
+
+    def without(self, rows: Collection[int]) -> Self:
+        return self.take(np.delete(np.arange(len(self)), list(rows))) if rows else self
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:

@@ -10,6 +10,7 @@ from tskstream.arrays import State
 
 # An array's place in the JSON is held by [_TENSOR, name]. No other list may start with it.
 _TENSOR = {"tensor": None}
+_LARGEST_IN_HEADER = 1 << 20  # safetensors limits its header, so more JSON goes in a tensor
 
 
 def pack(state: State, **metadata: str) -> bytes:
@@ -24,8 +25,12 @@ def pack(state: State, **metadata: str) -> bytes:
         tensors[name] = np.ascontiguousarray(value)
         return [_TENSOR, name]
 
-    layout = orjson.dumps(state, default=set_aside).decode()
-    return safetensors.numpy.save(tensors, {"state": layout, **metadata})
+    layout = orjson.dumps(state, default=set_aside)
+    if len(layout) > _LARGEST_IN_HEADER:
+        tensors["state"] = np.frombuffer(layout, np.uint8)
+    else:
+        metadata["state"] = layout.decode()
+    return safetensors.numpy.save(tensors, metadata)
 
 
 def read_header(packed: bytes) -> dict[str, str]:
@@ -44,5 +49,6 @@ def unpack(packed: bytes) -> State:
             return tensors[node[1]] if node[0] == _TENSOR else list(map(put_back, node))
         return node
 
-    state: State = put_back(orjson.loads(read_header(packed)["state"]))
+    layout = tensors["state"].data if "state" in tensors else read_header(packed)["state"]
+    state: State = put_back(orjson.loads(layout))
     return state

@@ -118,9 +118,10 @@ class Rows:
             values[text >= 0] = np.array(self.texts.strings, object)[text[text >= 0]]
         names = np.array(self.names.strings, object)[self.name[entries]].tolist()
         flat, edges = values.tolist(), (self.starts - self.starts[0]).tolist()
+        spans = map(slice, edges, edges[1:])
         return [
-            flat[start:stop] if array else dict(zip(names[start:stop], flat[start:stop]))  # noqa: B905
-            for start, stop, array in zip(edges, edges[1:], self.is_array.tolist(), strict=False)
+            _as_array(names[span], flat[span]) if array else dict(zip(names[span], flat[span]))  # noqa: B905
+            for span, array in zip(spans, self.is_array.tolist(), strict=True)
         ]
 
     def take(self, chosen: Ints | slice) -> Self:
@@ -187,6 +188,14 @@ class Rows:
         names, texts, name = Texts(state["names"]), Texts(state["texts"]), state["name"]
         values = state["number"], state["text"], state["is_array"]
         return cls(names, texts, state["starts"], name.astype(np.int32), *values)
+
+
+def _as_array(names: list[str], values: list[Any]) -> list[Any]:
+    """Each value at its own position, with null where an element has been dropped."""
+    width = int(names[-1][1:]) + 1 if names else 0
+    if width == len(values):
+        return values
+    return list(map(dict(zip(names, values, strict=True)).get, positions(width)))
 
 
 def merge_coded(parts: Sequence[tuple[Sequence[Any], Ints32]]) -> tuple[list[Any], Ints32]:

@@ -1,5 +1,6 @@
 """The distinct strings of a batch, with what kernels need to know of each."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from tskstream.arrays import Floats, Ints, Ints32
 from tskstream.jit import kernel
 
+LONGEST_NAME = 256  # characters, of a feature, category or class
 _DECIMAL = re.compile(r"\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*", re.ASCII)
 
 # FNV-1a over code points. Checkpoints hold these hashes, so they can never change.
@@ -56,11 +58,21 @@ def factorise(values: Sequence[Any]) -> tuple[list[Any], Ints32]:
     return list(places), np.fromiter(map(places.__getitem__, values), np.int32, len(values))
 
 
+def _shortened(text: str) -> str:
+    """Still distinct from other texts, and short enough to be logged and buffered."""
+    if len(text) <= LONGEST_NAME:
+        return text
+    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()
+    return f"{text[:64]}…{digest}"
+
+
 class Texts:
     """Shared by all the slices of a batch, so that each string is examined once."""
 
     def __init__(self, strings: Iterable[str] = ()) -> None:
         self.strings = list(strings)
+        if max(map(len, self.strings), default=0) > LONGEST_NAME:
+            self.strings = list(map(_shortened, self.strings))
 
     @cached_property
     def hashes(self) -> Ints:

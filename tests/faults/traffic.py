@@ -49,7 +49,7 @@ class Traffic(threading.Thread):
 
     def _send(self, topic, messages):
         # Four seconds of record time a tick, so that the alerts' cool-down passes.
-        keys = [f"key-{n % 12}" for n in range(len(messages))]
+        keys = [f"key-{n % 20}" for n in range(len(messages))]
         times = [self.began + 4000 * self.ticks] * len(messages)
         self.sent[topic] += zip(messages, keys, times, strict=True)
         self.deployment.send(topic, messages, keys, times, wait=False)

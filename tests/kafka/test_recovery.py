@@ -108,22 +108,25 @@ def test_a_rollback_skips_bad_labels_and_starts_a_new_lineage(deploy):
     deployment = deploy()
     good = learn_and_stop(deployment, MESSAGES[:1000], 1000)
     before_the_harm = datetime.now(UTC).isoformat()
-    learn_and_stop(deployment, stream(1000, seed=2, flip_at=0), 2000)
+    learn_and_stop(deployment, stream(300, seed=2, flip_at=0), 1300)
     time.sleep(0.01)
     mended_at = datetime.now(UTC).isoformat()
     assert "dry run" in restore(deployment, good, "--dry-run")
-    spoilt = probe(deployment, 2000)
+    spoilt = probe(deployment, 1300)
 
     deployment.send("labelled", MESSAGES[1000:1100])
     assert good.name in restore(deployment, before_the_harm, "--labels-from", mended_at)
     restored = probe(deployment, 1100)
     assert accuracy(spoilt, PROBES) < 0.3 and accuracy(restored, PROBES) > 0.85
     assert restored[0]["model_id"] != spoilt[0]["model_id"]
+    assert [alert["status"] for alert in deployment.read("drift")] == ["firing", "resolved"]
 
 
 def test_a_saved_model_starts_a_deployment_and_another_kind_needs_a_restore(deploy, tmp_path):
     deployment, driver = deploy(), Driver().label(MESSAGES)
     files.save(driver.learner.models, path := tmp_path / "saved.safetensors")
+    restore(deployment, path, "--dry-run")
+    assert deployment.partitions("changelog") == 0
     restore(deployment, path)
     assert probabilities(probe(deployment, 2000)) == probabilities(driver.score(PROBES))
 
@@ -138,3 +141,21 @@ def test_a_restore_is_refused_while_a_worker_runs(deploy):
     deployment = deploy()
     deployment.start().wait_ready()
     assert "stop them first" in deployment.command("restore", "empty").stderr
+
+
+def test_models_by_key_are_restored_though_the_changelog_is_gone_and_a_partition_is_empty(deploy):
+    deployment = deploy({"scope": "key"}, {"events": 3, "labelled": 3})
+    settings = {"instance_id": "w", "kafka.session.timeout.ms": 3000}
+    for total, end in ((200, "stop"), (400, "kill")):
+        for partition, key in enumerate("ab"):
+            deployment.send("labelled", MESSAGES[:100], [key] * 100, partition=partition)
+        worker = deployment.start(settings)
+        worker.wait(lambda w=worker, n=total: w.metric("model_version") == n, "the labels")
+        getattr(worker, end)()
+    delete_records(deployment, "changelog")
+    assert "learner-2: 0 model(s)" in restore(
+        deployment, datetime.now(UTC).isoformat(), "--dry-run"
+    )
+    assert restore(deployment, "current").count("1 model(s) with 100 events") == 2
+    worker = deployment.start(settings)
+    worker.wait(lambda: worker.metric("model_version") == 400, "the labels since the checkpoints")

@@ -8,6 +8,7 @@ import orjson
 from tests.streams import as_bytes
 from tskstream.files import seal, unseal
 from tskstream.packing import pack, unpack
+from tskstream_worker.clock import BEFORE_ALL, steady
 from tskstream_worker.records import Outbox, Records
 from tskstream_worker.settings import load_settings
 from tskstream_worker.tasks.learner import Learner
@@ -41,7 +42,7 @@ class Driver:
         self.scorers = [Scorer(self.settings, p, f"cc{p}") for p in range(scorers)]
         self.learner.scorer_watches = self.scorers[0].watches
         self.sent, self.changes = defaultdict(list), defaultdict(list)
-        self.judged = []
+        self.judged, self._clocks = [], defaultdict(lambda: BEFORE_ALL)
         self.counts, self.warnings, self._offsets = Counter(), {}, Counter()
 
     def records(self, role, messages, keys=None, times=None, partition=0):
@@ -49,10 +50,12 @@ class Driver:
         self._offsets[role, partition] += count
         offsets = first + np.arange(count)
         times = START + (offsets if times is None else np.broadcast_to(times, count))
+        clock = steady(times, self._clocks[role, partition], now=START + 10**11)
+        self._clocks[role, partition] = clock[-1]
         keys = [key.encode() if isinstance(key, str) else key for key in keys or [None] * count]
         values = list(map(as_bytes, messages))
         return Records(
-            self.settings.topic(role), offsets * 0 + partition, offsets, times, keys, values
+            self.settings.topic(role), offsets * 0 + partition, offsets, times, keys, values, clock
         )
 
     def poll(self, task, polled):

@@ -82,12 +82,48 @@ def test_a_default_label_keeps_the_order_and_so_the_shares_of_the_classes():
     assert joined(driver) == expected[:280]
 
 
-def test_a_timestamp_from_the_far_future_expires_nothing(monkeypatch):
-    monkeypatch.setattr("time.time", lambda: 1_700_000_001.0)
+@pytest.mark.parametrize("times", [[0, 10**12, 0], [10**12, 0, 0], [0, 0, 10**12], [0, 10**9, 0]])
+def test_a_stray_timestamp_expires_nothing(times):
     driver = joining()
-    driver.score(unlabelled(MESSAGES[:3]), times=[0, 10**12, 0])
-    driver.give_feedback(feedback(MESSAGES[:3]), times=5)
+    driver.score(unlabelled(MESSAGES[:3]), times=times)
+    driver.give_feedback(feedback(MESSAGES[:3]), times=times)
     assert outcomes(driver) == {"joined": 3}
+
+
+def test_an_array_with_an_ignored_element_keeps_its_positions():
+    driver = Driver({"join.max_age": "1h", "features.ignored": "x1,x3"})
+    driver.score([{"id": 1, "features": [5, 6, 7, 8]}])
+    driver.give_feedback([{"id": 1, "label": "up"}])
+    assert driver.messages("labelled")[0]["features"] == [5, None, 7]
+    assert driver.score([{"features": [5, 6, 7, 8]}])[0]["prediction"] == "up"
+
+
+def test_two_keys_may_use_one_id():
+    driver = Driver({"join.max_age": "1h", "scope": "key"})
+    driver.score([MESSAGES[0]] * 2, keys=["a", "b"])
+    driver.scorers[0] = reloaded(driver.scorers[0])
+    driver.give_feedback([{"id": "e0", "label": key} for key in "ab"], keys=["a", "b"])
+    assert {key: m.classes for key, m in driver.learner.models.items()} == {
+        "a": ("a",),
+        "b": ("b",),
+    }
+
+
+def test_an_event_served_before_a_restore_is_not_predicted_again():
+    driver = Driver({"join.max_age": "1h", "predict_labelled": True})
+    driver.score(unlabelled(MESSAGES))
+    driver.learner.lineage = "dd"
+    driver.give_feedback(feedback(MESSAGES))
+    assert len(driver.predictions) == driver.model.version == len(MESSAGES)
+
+
+def test_long_texts_are_kept_short_and_stay_distinct():
+    driver, texts = joining(), ["x" * 100_000 + end for end in "ab"]
+    events = [{"id": n, "features": {"t": texts[n % 2]}} for n in range(100)]
+    driver.score(events)
+    driver.give_feedback([{"id": n, "label": n % 2} for n in range(100)])
+    assert len(pack(driver.scorers[0].state())) < 100_000
+    assert [p["prediction"] for p in driver.score(events[:2])] == [0, 1]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -45,6 +45,7 @@ def test_flags_beat_variables_and_variables_beat_the_file(tmp_path):
         ("kafka.acks=1", "kafka.acks cannot be set"),
         ("kafka.isolation.level=read_uncommitted", "kafka.isolation.level cannot be set"),
         ("name", "key=value"),
+        ("checkpoint_url=s3://[x", "bad setting checkpoint_url"),
     ],
 )
 def test_a_bad_setting_is_refused_by_name(flag, words):

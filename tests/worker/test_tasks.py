@@ -4,7 +4,7 @@ import pytest
 from tests.streams import accuracy, stream, unlabelled
 from tests.worker.driver import Driver, probabilities, reloaded, settings_from
 from tskstream.models import KINDS
-from tskstream.packing import pack
+from tskstream.packing import pack, unpack
 from tskstream_worker.errors import Fatal
 
 HOUR = 3_600_000
@@ -191,3 +191,45 @@ class TestShapes:
             f"shop={n}" for n in range(9)
         }
         assert driver.score([{"features": {"shop": "7"}}])[0]["prediction"] == 1
+
+
+@pytest.mark.parametrize("first", [{"features": [1]}, {"features": {"ping": 1}}])
+def test_odd_first_events_do_not_blind_the_data_detector(first):
+    events = [
+        {"features": list(m["features"].values()) if first["features"] == [1] else m["features"]}
+        for m in stream(6000, shift_at=5000)
+    ]
+    whole, in_polls = Driver(), Driver()
+    whole.score([first] * 30 + events)
+    for at in range(-30, 6000, 90):
+        in_polls.score([first] * 30 + events[:60] if at < 0 else events[at : at + 90])
+    assert [alert["status"] for alert in whole.alerts] == ["firing"]
+    assert in_polls.alerts == whole.alerts
+
+
+def test_a_scorer_replays_its_open_alert_with_the_model_that_was_served():
+    driver = Driver().label(stream(300))
+    driver.score(stream(3500, shift_at=3000))
+    assert driver.alerts[0]["model_version"] == 300
+    assert pack(driver.replayed(driver.scorers[0]).state()) == pack(driver.scorers[0].state())
+
+
+def test_refused_events_fix_no_schema_and_take_no_key():
+    driver = Driver({"scope": "key", "keys.max_per_partition": 1})
+    refused = [{"features": [1], "label": "x" * 300}, {"features": {}, "label": 1}]
+    driver.label([*refused, {"id": 1, "retract": True}], keys=["a", "b", "c"])
+    driver.label([{"features": [1, 2], "label": 1}], keys=["a"])
+    assert (len(driver.refusals), driver.learner.models["a"].version) == (3, 1)
+
+
+def test_a_stray_signal_is_passed_over():
+    driver = Driver()
+    driver.score(stream(3500, shift_at=3000))
+    strays = [None, b"?", [], driver.alerts[0] | {"key": 5}, driver.alerts[0] | {"features": [1]}]
+    driver.poll(driver.pager, {"signals": driver.records("signals", strays, ["other"] * 5)})
+    assert len(driver.alerts) == 1
+
+
+def test_state_with_more_text_than_a_header_holds_is_packed():
+    state = {"texts": ["x" * 1000] * 110_000}
+    assert unpack(pack(state)) == state

@@ -166,7 +166,8 @@ def test_uuids_leave_memory_flat_and_accuracy_whole(where):
                 message["label"] = unique
         sizes.append(len(pack(driver.label(messages).learner.state())))
     assert sizes[-1] < 1.02 * sizes[2]
-    assert accuracy(driver.score(GOOD), GOOD) > accuracy(trained().score(GOOD), GOOD) - 0.03
+    unseen, clean = stream(3000, seed=9), Driver().label(stream(12_000))
+    assert accuracy(driver.score(unseen), unseen) > accuracy(clean.score(unseen), unseen) - 0.01
     assert where != "label" or "features.max_classes=8" in driver.refusals[-1][1]
 
 

@@ -31,13 +31,19 @@ class Records:
     times: Ints
     keys: list[Any]
     values: list[Any]
+    steady_times: Ints | None = None  # set by the inbox: see clock.py
+
+    @property
+    def clock(self) -> Ints:
+        return self.times if self.steady_times is None else self.steady_times
 
     def __len__(self) -> int:
         return len(self.offsets)
 
     def take(self, chosen: Ints | slice) -> Self:
         places = self.partitions[chosen], self.offsets[chosen], self.times[chosen]
-        return type(self)(self.topic, *places, pick(self.keys, chosen), pick(self.values, chosen))
+        keys, values = pick(self.keys, chosen), pick(self.values, chosen)
+        return type(self)(self.topic, *places, keys, values, self.clock[chosen])
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -50,6 +56,7 @@ class Records:
             np.concatenate([part.times for part in parts]),
             list(chain.from_iterable(part.keys for part in parts)),
             list(chain.from_iterable(part.values for part in parts)),
+            np.concatenate([part.clock for part in parts]),
         )
 
 

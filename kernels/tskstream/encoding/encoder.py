@@ -9,7 +9,7 @@ import numpy as np
 from tskstream.arrays import Bools, Floats, Ints, State
 from tskstream.columns import Column
 from tskstream.encoding import kernels as k
-from tskstream.encoding.options import LONGEST_NAME, FeatureOptions
+from tskstream.encoding.options import FeatureOptions
 from tskstream.encoding.plain import PlainReader
 from tskstream.faults import Fault, Faults, quoted
 from tskstream.rows import NOT_TEXT, Rows
@@ -106,7 +106,7 @@ class Encoder:
             text = rows.text[entry] if len(rows.text) else NOT_TEXT
             if what == k.NAME:
                 value = rows.texts.strings[text] if text >= 0 else f"{rows.number[entry]:.18g}"
-                named = replace(self.columns[column], category=value[:LONGEST_NAME])
+                named = replace(self.columns[column], category=value)
                 self.columns = (*self.columns[:column], named, *self.columns[column + 1 :])
                 continue
             place = int(np.searchsorted(self._features[:, k.HASH], name_hash))
@@ -135,7 +135,7 @@ class Encoder:
         column = [category_hash or 0, feature[k.FIRST_CATEGORY], 0]
         feature[k.FIRST_CATEGORY if is_indicator else k.NUMBER_COLUMN] = len(self.columns)
         self._columns = np.append(self._columns, [column], axis=0)
-        self.columns += (Column(name[:LONGEST_NAME], is_indicator),)
+        self.columns += (Column(name, is_indicator),)
 
     def state(self) -> State:
         return {

@@ -10,8 +10,6 @@ from tskstream.faults import Fault, Faults, quoted
 from tskstream.models.base import Options
 from tskstream.rows import NOT_TEXT, Rows
 
-LONGEST_NAME = 256  # characters, of a feature, category or class
-
 
 def _split_names(value: Any) -> Any:
     """A variable or a flag gives a list as `a,b`, or as JSON where names hold commas."""

@@ -14,7 +14,6 @@ import numpy as np
 
 from tskstream.arrays import Floats, Ints
 from tskstream.columns import LARGEST_INPUT, Column
-from tskstream.encoding.options import LONGEST_NAME
 from tskstream.texts import hash_strings
 
 
@@ -22,7 +21,7 @@ class PlainReader:
     def __init__(self, columns: tuple[Column, ...], category_hashes: Ints) -> None:
         self.columns = columns
         numeric = [column.feature for column in columns if not column.is_indicator]
-        # A name that was cut short, or made from a fraction, is not the value that it stands for.
+        # A name that was made from a fraction is not the value that it stands for.
         is_exact = hash_strings([column.category or "" for column in columns]) == category_hashes
         places: dict[str, dict[str, int]] = {c.feature: {} for c in columns if c.is_indicator}
         for j, column in enumerate(columns):
@@ -30,7 +29,6 @@ class PlainReader:
                 places[column.feature][column.category] = j
         names = {*numeric, *places}
         is_usable = len(names) == len(numeric) + len(places)  # no feature is of both types
-        is_usable &= all(len(name) < LONGEST_NAME for name in names)
         self._features = len(names) if is_usable and names else None
         self._numbers, self._places = _getter(numeric), list(places.items())
         self._shape = (1, len(columns))

@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections import Counter, OrderedDict
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -25,8 +24,8 @@ def lead_allowed(options: JoinOptions) -> int:
 
 
 class JoinBuffer:
-    def __init__(self, first: int = 0) -> None:
-        self._index = Index(first)
+    def __init__(self, by_key: bool, first: int = 0) -> None:
+        self._by_key, self._index = by_key, Index(first)
         self._segments: list[Segment] = []
         self._starts: list[int] = []  # the number of each segment's first event
         self._early: OrderedDict[int, tuple[Label, int]] = OrderedDict()  # by id: label, time
@@ -37,13 +36,12 @@ class JoinBuffer:
         return len(self._index)
 
     def emptied(self) -> "JoinBuffer":
-        return JoinBuffer(self._index.end)
+        return JoinBuffer(self._by_key, self._index.end)
 
     def advance(
         self,
         served: Segment | None,
         feedback: State | None,
-        now: int,
         options: JoinOptions,
         partition: int,
         out: Outbox | None,
@@ -52,9 +50,9 @@ class JoinBuffer:
         max_age, outcomes = milliseconds(options.max_age or ""), Counter[str]()
         joined: dict[int, Label] = {}
         if served:
-            joined |= self._add(served, now, max_age, outcomes)
+            joined |= self._add(served, max_age, outcomes)
         if feedback and feedback["labels"]:
-            joined |= self._match(feedback, now, max_age, outcomes)
+            joined |= self._match(feedback, max_age, outcomes)
         if options.default_label is not None:
             # Learnt at once, reported labels would crowd ahead of the defaults of their own time.
             self._held |= joined
@@ -69,12 +67,8 @@ class JoinBuffer:
         while self._segments and self._starts[0] + len(self._segments[0]) <= first:
             del self._segments[0], self._starts[0]
 
-    def _add(
-        self, served: Segment, now: int, max_age: int, outcomes: Counter[str]
-    ) -> dict[int, Label]:
-        # A clock that is wrong by years must not expire the buffer, or stay in it for ever.
-        served = replace(served, times=np.minimum(served.times, now))
-        ids, start = served.id_hashes(), self._index.end
+    def _add(self, served: Segment, max_age: int, outcomes: Counter[str]) -> dict[int, Label]:
+        ids, start = served.id_hashes(self._by_key), self._index.end
         self._index.add(ids, served.times)
         self._clock = max(self._clock, int(served.times.max()))
         self._append(served, start)
@@ -100,10 +94,8 @@ class JoinBuffer:
         self._segments.append(segment)
         self._starts.append(start)
 
-    def _match(
-        self, feedback: State, now: int, max_age: int, outcomes: Counter[str]
-    ) -> dict[int, Label]:
-        ids, labels, times = feedback["ids"], feedback["labels"], np.minimum(feedback["times"], now)
+    def _match(self, feedback: State, max_age: int, outcomes: Counter[str]) -> dict[int, Label]:
+        ids, labels, times = feedback["ids"], feedback["labels"], feedback["times"]
         self._clock = max(self._clock, int(times.max()))
         numbers = self._index.find(ids)
         for row in np.flatnonzero(numbers == NOT_FOUND).tolist():
@@ -164,6 +156,10 @@ class JoinBuffer:
         partitions = np.full(len(back), partition)
         out.outputs.append(Output("labelled", partitions, sent_keys, pick(values, back)))
 
+    @property
+    def first_part(self) -> int:
+        return self._starts[0] if self._starts else self._index.end
+
     def parts(self) -> dict[int, State]:
         pairs = zip(self._starts, self._segments, strict=True)
         return {start: segment.state() for start, segment in pairs if len(segment) >= SEALED}
@@ -189,7 +185,7 @@ class JoinBuffer:
         self._segments = []
         for start, saved in zip(self._starts, state["segments"], strict=True):
             self._segments.append(segment := Segment.from_state(saved or read_part(start)))
-            self._index.add(segment.id_hashes(), segment.times)
+            self._index.add(segment.id_hashes(self._by_key), segment.times)
         self._index.first = first
         self._index.mark_labelled(first + np.flatnonzero(np.unpackbits(state["labelled"])))
         early = zip(state["early_labels"], state["early_times"].tolist(), strict=True)

@@ -86,8 +86,9 @@ class Segment:
             self.model_id,
         )
 
-    def id_hashes(self) -> Ints:
-        return hash_ids(self.ids.take(np.arange(len(self))))
+    def id_hashes(self, by_key: bool) -> Ints:
+        every = np.arange(len(self))
+        return hash_ids(self.ids.take(every), self.keys.take(every) if by_key else None)
 
     def labelled(self, chosen: Ints, labels: Sequence[Label]) -> tuple[list[bytes], list[bytes]]:
         """The keys and values of the chosen events' messages for `labelled`."""

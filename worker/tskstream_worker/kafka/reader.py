@@ -18,6 +18,8 @@ from tskstream_worker.settings.schema import ROLES, Role
 
 # Long enough to gather what has been fetched, and short beside a commit.
 _GATHER_SECONDS = 0.003
+_POLL_BYTES = 32 << 20  # compression lets far more than this through the client's own limits
+_FIRST_HELPING = 64
 
 
 class Polled(NamedTuple):
@@ -55,8 +57,11 @@ class Reader:
     def poll(self, limit: int, seconds: float) -> Polled:
         """Waits up to `seconds` for a first message, and hardly at all for more."""
         messages: list[Any] = self._consumer.consume(1, seconds)
-        if messages and limit > 1:
-            messages += self._consumer.consume(limit - 1, _GATHER_SECONDS)
+        if messages:
+            messages += self._consumer.consume(min(limit - 1, _FIRST_HELPING), 0)
+            fitting = _POLL_BYTES * len(messages) // max(1, sum(map(len, messages)))
+            if (room := min(limit, fitting) - len(messages)) > 0:
+                messages += self._consumer.consume(room, _GATHER_SECONDS)
         is_error = map(is_not, map(Message.error, messages), repeat(None))
         errors, ends = list(compress(range(len(messages)), is_error)), dict[Partition, int]()
         for place in reversed(errors):

@@ -6,20 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from tskstream.arrays import Ints
-from tskstream.encoding.options import LONGEST_NAME, select
+from tskstream.arrays import Ints, Ints32
+from tskstream.encoding.options import select
 from tskstream.events import LARGEST_WEIGHT, NO_LABEL, Events, Label, code_labels, label_text
 from tskstream.faults import Fault, Faults
 from tskstream.models import model_type
 from tskstream.rows import Rows
-from tskstream.texts import factorise, hash_each
+from tskstream.texts import LONGEST_NAME, factorise, hash_each
 from tskstream_worker.messages.parsed import Parsed, of_other_types, where
-from tskstream_worker.messages.served import decode_served
+from tskstream_worker.messages.served import decode_served, is_joined
+from tskstream_worker.records import pick
 from tskstream_worker.settings import Settings
 
 _NO_ID, _HEX = b"null", "hex:"
 _NO_FEATURES = Fault("bad_message", "'features' is missing, or is not an object or an array")
 _BAD_LABEL = Fault("bad_label", "'label' is missing, or is not a string, an integer or a boolean")
+_LONG_LABEL = Fault("over_limit", f"'label' is over {LONGEST_NAME} characters")
 _BAD_WEIGHT = Fault("bad_weight", f"'weight' is not a number from 0 to {LARGEST_WEIGHT:,.0f}")
 
 
@@ -34,19 +36,20 @@ def decode_labelled(parsed: Parsed, settings: Settings, model_id: str) -> Events
         if flag is True:
             message["features"] = {}  # a retraction goes by id alone
     events, faults = _unlabelled(parsed, settings)
-    events.labels, events.label = code_labels(parsed.field("label"))
-    unlabelled = events.label == NO_LABEL
+    events.labels, events.label, label_faults = _read_labels(parsed)
+    faults |= label_faults
     if retract and (retract := _optional(parsed, "retract")):
         events.retract = np.array([flag is True for flag in retract])
-        unlabelled &= ~events.retract
         faults = {
             row: fault
             for row, fault in faults.items()
-            if not (events.retract[row] and fault.reason == "bad_feature")
+            if not (events.retract[row] and fault.reason in ("bad_feature", "bad_label"))
         }
+        if not settings.learn:
+            fault = Fault("bad_retraction", "nothing is retracted while learn=false")
+            faults |= where(events.retract, fault, len(events))
         fault = Fault("bad_retraction", "'retract' is not true or false")
         faults |= of_other_types(retract, {bool, type(None)}, fault)
-    faults |= dict.fromkeys(np.flatnonzero(unlabelled).tolist(), _BAD_LABEL)
     if weights := _optional(parsed, "weight"):
         events.weights = np.array(list(map(_as_weight, weights)))
         usable = (events.weights >= 0) & (events.weights <= LARGEST_WEIGHT)
@@ -54,29 +57,47 @@ def decode_labelled(parsed: Parsed, settings: Settings, model_id: str) -> Events
     if served := _optional(parsed, "served"):
         views, classes = model_type(settings.model.kind).views, settings.features.max_classes
         events.joined, events.served = decode_served(served, model_id, views, classes)
+        if settings.join.max_age:  # its own join made them, if need be before a restore
+            events.joined = np.array(list(map(is_joined, parsed.messages)))
     if settings.model.kind == "dia-tsk":
         events.ids = hash_ids(parsed.ids)
     return _without(events, faults, parsed)
 
 
-def decode_feedback(parsed: Parsed) -> tuple[Ints, list[Label]]:
+def decode_feedback(parsed: Parsed, settings: Settings) -> tuple[Ints, list[Label]]:
     """The hashes of the ids, and their labels."""
+    _refuse_keyless(parsed, settings)
     fault = Fault("bad_id", "feedback needs the 'id' of its event")
     parsed.refuse(where(map(_NO_ID.__eq__, parsed.ids), fault, len(parsed)))
+    labels, codes, faults = _read_labels(parsed)
+    parsed.refuse(faults)
+    keys = parsed.records.keys if settings.scope == "key" else None
+    return hash_ids(parsed.ids, keys), pick(labels, np.delete(codes, list(faults)).astype(np.int64))
+
+
+def _read_labels(parsed: Parsed) -> tuple[list[Label], Ints32, Faults]:
     labels, codes = code_labels(parsed.field("label"))
-    usable = np.array([*(len(label_text(label)) <= LONGEST_NAME for label in labels), False])[codes]
-    parsed.refuse(dict.fromkeys(np.flatnonzero(~usable).tolist(), _BAD_LABEL))
-    return hash_ids(parsed.ids), list(map(labels.__getitem__, codes[usable].tolist()))
+    faults = dict.fromkeys(np.flatnonzero(codes == NO_LABEL).tolist(), _BAD_LABEL)
+    if too_long := [n for n, label in enumerate(labels) if len(label_text(label)) > LONGEST_NAME]:
+        faults |= where(np.isin(codes, too_long), _LONG_LABEL, len(codes))
+        for place in too_long:
+            labels[place] = ""  # to keep it out of the changelog
+    return labels, codes, faults
 
 
-def hash_ids(ids: list[bytes]) -> Ints:
-    """0 where there is no id. The ids 7 and "7" are the same."""
-    bare = list(map(bytes.strip, ids, repeat(b'"')))
-    lengths = np.fromiter(map(len, bare), np.int64, len(bare))
-    hashes = hash_each(np.frombuffer(b"".join(bare), np.uint8), lengths)
+def hash_ids(ids: list[bytes], keys: list[bytes] | None = None) -> Ints:
+    """0 where there is no id. 7 and "7" are one id, and with `keys` each key has ids of its own."""
+    hashes = _hash(list(map(bytes.strip, ids, repeat(b'"'))))
+    if keys is not None:
+        hashes = hashes * 31 + _hash(keys)
     if _NO_ID in ids:
         hashes[list(map(_NO_ID.__eq__, ids))] = 0
     return hashes
+
+
+def _hash(strings: list[bytes]) -> Ints:
+    lengths = np.fromiter(map(len, strings), np.int64, len(strings))
+    return hash_each(np.frombuffer(b"".join(strings), np.uint8), lengths)
 
 
 def key_text(key: bytes) -> str:
@@ -89,16 +110,20 @@ def key_bytes(text: str) -> bytes:
     return bytes.fromhex(text.removeprefix(_HEX)) if text.startswith(_HEX) else text.encode()
 
 
-def _unlabelled(parsed: Parsed, settings: Settings) -> tuple[Events, Faults]:
+def _refuse_keyless(parsed: Parsed, settings: Settings) -> None:
     if settings.scope == "key" and not all(keys := parsed.records.keys):
         fault = Fault("bad_message", "with scope=key, a message needs a key")
         parsed.refuse(where((not key for key in keys), fault, len(keys)))
+
+
+def _unlabelled(parsed: Parsed, settings: Settings) -> tuple[Events, Faults]:
+    _refuse_keyless(parsed, settings)
     features = parsed.field("features")
     if faults := of_other_types(features, {dict, list}, _NO_FEATURES):
         parsed.refuse(faults)
         features = parsed.field("features")
     rows, faults = select(Rows.from_features(features), settings.features)
-    events = Events(rows, times=parsed.records.times)
+    events = Events(rows, times=parsed.records.clock)
     if settings.scope == "key":
         keys, events.key = factorise(parsed.records.keys)
         events.keys = list(map(key_text, keys))
@@ -109,7 +134,7 @@ def _without(events: Events, faults: Faults, parsed: Parsed) -> Events:
     if not faults:
         return events
     parsed.refuse(faults)
-    events = events.take(np.delete(np.arange(len(events)), list(faults)))
+    events = events.without(faults)
     return replace(events, rows=events.rows.compact())
 
 

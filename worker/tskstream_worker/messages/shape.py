@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tskstream.texts import LONGEST_NAME
 from tskstream_worker.messages.served import is_joined
 from tskstream_worker.settings.schema import Fields
 
-DEEPEST = 8  # an object nested deeper stays an object, which no feature may be
+DEEPEST = 8  # an object deeper, or with too long a path, stays an object and is refused
 _OPTIONAL = ("id", "label", "weight", "retract")
 
 
@@ -38,7 +39,7 @@ def _take(message: dict[str, Any], path: str) -> Any:
 
 def _flatten(features: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
     for name, value in features.items():
-        if type(value) is dict and depth:
+        if type(value) is dict and depth and len(prefix) + len(name) < LONGEST_NAME:
             yield from _flatten(value, f"{prefix}{name}.", depth - 1)
         else:
             yield prefix + name, value

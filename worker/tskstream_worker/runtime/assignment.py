@@ -1,5 +1,6 @@
 """The tasks that this worker runs, kept in step with the group and with what is committed."""
 
+import math
 from collections.abc import Iterator
 
 from tskstream.classifier import Classifier
@@ -131,5 +132,10 @@ class Assignment:
             return self.follower.serving if self.follower else None
         assert isinstance(local.task, Learner)
         if not self._is_shared:
-            local.task.scorer_watches = scorer.watches
+            # A key whose events have yet to be read is not idle.
+            events = slot.place.inputs[0]
+            end = self._reader.high_watermark(events)
+            unread = math.inf if end is None else end - slot.inbox.positions[events]
+            is_current = unread <= self._cluster.settings.max_poll
+            local.task.scorer_watches = scorer.watches if is_current else None
         return local.task.serving() if local.pointer.open else None

@@ -59,7 +59,7 @@ class Checkpoints:
     def prepare(self, slot: Slot) -> tuple[Checkpoint, Callable[[], None]]:
         """Snapshot the slot now. The function uploads it, and may run on another thread."""
         name, pointer, parts = slot.name, slot.pointer, slot.task.parts()
-        checkpoint = Checkpoint(pointer.sequence, slot.changelog_end, min(parts, default=None))
+        checkpoint = Checkpoint(pointer.sequence, slot.changelog_end, slot.task.first_part)
         sealed = seal(slot.snapshot())
         slot.checkpoint_bytes = len(sealed)
         slot.stored_parts &= parts.keys()
@@ -107,7 +107,7 @@ class Checkpoints:
 
 def prunable(stored: list[Stored], committed: list[Checkpoint], keep_history: bool) -> list[Stored]:
     """Only ancestors of a committed pointer, so that even a fenced worker does no harm."""
-    first_part = min((c.first_part for c in committed if c.first_part is not None), default=0)
+    first_part = committed[-1].first_part
     parts = [each for each in stored if each.is_part and each.number < first_part]
     older = [each for each in stored if not each.is_part and each.number < committed[-1].sequence]
     kept: dict[object, Stored] = {}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
-from tskstream.arrays import Ints
+from tskstream_worker.clock import BEFORE_ALL, steady
 from tskstream_worker.kafka.cluster import Partition
 from tskstream_worker.kafka.reader import Polled
 from tskstream_worker.records import Records
@@ -21,25 +21,23 @@ class Inbox:
         self.positions = dict(starts)  # after the last record released
         self._fetched = dict(starts)  # after the last record fetched, or a known end
         self._lead = lead
-        self._held: dict[Partition, tuple[Records, Ints]] = {}  # with times that never fall
-        self._frontiers = dict.fromkeys(starts, -(2**62))  # no record before this time is to come
+        self._held: dict[Partition, Records] = {}
+        self._clocks = dict.fromkeys(starts, BEFORE_ALL)  # the time of the last record fetched
+        self._frontiers = dict(self._clocks)  # no record before this time is to come
 
     def wanted(self) -> dict[Partition, int]:
-        full = [p for p, (records, _) in self._held.items() if len(records) > MOST_HELD]
+        full = [p for p, records in self._held.items() if len(records) > MOST_HELD]
         return {p: offset for p, offset in self._fetched.items() if p not in full}
 
     def receive(self, polled: Polled, now: int) -> None:
         for partition in polled.records.keys() & self._fetched.keys():
             records = polled.records[partition]
             self._fetched[partition] = int(records.offsets[-1]) + 1
-            times = np.maximum.accumulate(np.minimum(records.times, now))
-            times = np.maximum(times, self._frontiers[partition])
-            self._frontiers[partition] = int(times[-1])
-            if partition in self._held:
-                earlier, earlier_times = self._held[partition]
-                records = Records.concatenate([earlier, records])
-                times = np.concatenate((earlier_times, times))
-            self._held[partition] = records, times
+            records.steady_times = steady(records.times, self._clocks[partition], now)
+            self._clocks[partition] = int(records.clock[-1])
+            self._frontiers[partition] = self._clocks[partition]
+            earlier = [self._held[partition]] if partition in self._held else []
+            self._held[partition] = Records.concatenate([*earlier, records])
         for partition in polled.ends.keys() & self._fetched.keys():
             self._fetched[partition] = max(self._fetched[partition], polled.ends[partition])
 
@@ -57,17 +55,17 @@ class Inbox:
         if not self._held:
             return {}
         limit = self._limit(find_ends)
-        released: dict[Role, list[tuple[Records, Ints]]] = {}
-        for partition, (records, times) in list(self._held.items()):
-            if not (count := int(np.searchsorted(times, limit, side="right"))):
+        released: dict[Role, list[Records]] = {}
+        for partition, records in list(self._held.items()):
+            if not (count := int(np.searchsorted(records.clock, limit, side="right"))):
                 continue
             if count < len(records):
-                self._held[partition] = records.take(slice(count, None)), times[count:]
-                records, times = records.take(slice(count)), times[:count]
+                self._held[partition] = records.take(slice(count, None))
+                records = records.take(slice(count))
             else:
                 del self._held[partition]
             self.positions[partition] = int(records.offsets[-1]) + 1
-            released.setdefault(partition.role, []).append((records, times))
+            released.setdefault(partition.role, []).append(records)
         return {role: _merged(parts) for role, parts in released.items()}
 
     def _limit(self, find_ends: FindEnds) -> int:
@@ -84,8 +82,6 @@ class Inbox:
         return min(self._frontiers.values()) + self._lead
 
 
-def _merged(parts: list[tuple[Records, Ints]]) -> Records:
-    records = Records.concatenate([records for records, _ in parts])
-    if len(parts) == 1:
-        return records
-    return records.take(np.argsort(np.concatenate([times for _, times in parts]), kind="stable"))
+def _merged(parts: list[Records]) -> Records:
+    records = Records.concatenate(parts)
+    return records if len(parts) == 1 else records.take(np.argsort(records.clock, kind="stable"))

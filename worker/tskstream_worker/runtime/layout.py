@@ -42,4 +42,4 @@ def places(settings: Settings, counts: Mapping[Role, int]) -> Iterator[Place]:
         tasks.append(Place(Scorer, n, inputs, Partition("events", n)))
     tasks.append(Place(Pager, 0, (SIGNALS,), SIGNALS))
     for index, task in enumerate(tasks):
-        yield task._replace(changelog_partition=index % counts["changelog"])
+        yield task._replace(changelog_partition=index % counts.get("changelog", len(tasks)))

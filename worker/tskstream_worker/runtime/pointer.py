@@ -13,7 +13,7 @@ CHECKPOINTS_KEPT = 3
 class Checkpoint(NamedTuple):
     sequence: int  # 0 is the empty state, which needs no object
     changelog_offset: int  # the changes after it are at or past this offset
-    first_part: int | None = None  # the lowest part that it needs
+    first_part: int = 0  # it needs no part with a lower number
 
 
 class Pointer(BaseModel):

@@ -87,6 +87,7 @@ class Recovery:
     ) -> dict[Partition, int]:
         """Committed offsets, or else `start_from`. A partition added later is read whole."""
         starts = {p: committed[p].offset for p in place.inputs if p in committed}
+        starts |= {p: 0 for p in place.inputs if p.role not in self._cluster.counts}  # a dry run
         for role in {partition.role for partition in place.inputs if partition not in starts}:
             when = moment(getattr(self._settings.start_from, role, "earliest"))
             if when != "earliest" and self._was_added(place, pointer, role):
@@ -106,7 +107,8 @@ class Recovery:
     def begin(self, place: Place, starts: dict[Partition, int]) -> Slot:
         """An empty task of a new lineage, not yet committed."""
         changelog = Partition("changelog", place.changelog_partition)
-        end = self._cluster.offsets([changelog], "latest")[changelog]
+        exists = "changelog" in self._cluster.counts  # it may not, in a dry run
+        end = self._cluster.offsets([changelog], "latest")[changelog] if exists else 0
         pointer = Pointer(
             lineage=secrets.token_hex(8),
             sequence=0,
@@ -196,7 +198,7 @@ class Recovery:
 
     def _changelog(self, pointer: Pointer) -> Iterator[tuple[int, bytes, bytes]]:
         partition = Partition("changelog", pointer.changelog_partition)
-        if partition.number >= self._cluster.counts["changelog"]:
+        if partition.number >= self._cluster.counts.get("changelog", 0):
             return
         # An open transaction ahead of the last change makes the partition seem to end early.
         end = self._cluster.offsets([partition], "latest", uncommitted=True)[partition]

@@ -2,6 +2,7 @@
 
 import socket
 from typing import Any, Literal, TypeAlias, get_args
+from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 
@@ -108,6 +109,12 @@ class Settings(Policy):
     def _one_start_for_all(cls, value: Any) -> Any:
         is_table = isinstance(value, dict | StartFrom)
         return value if is_table else dict.fromkeys(StartFrom.model_fields, value)
+
+    @field_validator("checkpoint_url")
+    @classmethod
+    def _is_a_url(cls, url: str | None) -> str | None:
+        urlsplit(url or "")
+        return url
 
     @field_validator("kafka")
     @classmethod

@@ -36,6 +36,11 @@ class Task(ABC):
         """Pieces of state that never change, and so are stored once. Numbers only rise."""
         return {}
 
+    @property
+    def first_part(self) -> int:
+        """No part with a lower number is needed, now or later."""
+        return 0
+
 
 def by_key(events: Events) -> Iterator[tuple[str, Ints | None, Events]]:
     """Each model's key, where its events stood (None for all), and the events, in order."""

@@ -29,7 +29,6 @@ from tskstream_worker.tasks.serving import Serving, count_gaps, score
 from tskstream_worker.tasks.watch import Watch, Watches
 
 KEY_EXPIRED = "The key was idle for keys.expire_after, and has been forgotten."
-_END_OF_TIME = 2**62
 
 
 class Learner(Task):
@@ -49,15 +48,13 @@ class Learner(Task):
     def process(self, polled: dict[Role, Records], out: Outbox) -> State:
         parsed = Parsed(polled["labelled"], self.settings, out)
         events = decode_labelled(parsed, self.settings, self.lineage)
-        now = round(time.time() * 1000)
-        change = {"policy": self.settings.as_logged, "now": now, "events": events.state()}
-        if self.start_model is not self._logged_start or bool(self._packed_start) > bool(
-            self.start_model
-        ):
+        change = {"policy": self.settings.as_logged, "events": events.state()}
+        was_removed = self._packed_start and not self.start_model
+        if self.start_model is not self._logged_start or was_removed:
             self._logged_start = self.start_model
             packed = pack(self.start_model.state()) if self.start_model else b""
             change["start_model"] = np.frombuffer(packed, np.uint8)
-        change["expired"] = self._idle_keys(events, now)
+        change["expired"] = self._idle_keys(events)
         outcome = self._apply(change, events, self.settings, out, self.settings.explain)
         send_dead_letters(parsed.records, outcome.faults, out)
         if self.settings.predict_labelled:
@@ -74,18 +71,18 @@ class Learner(Task):
 
     def learn(self, events: Events, out: Outbox) -> Outcome:
         """What `process` does between decoding and encoding, for events that are not messages."""
-        return self._learn(events, self.settings, _END_OF_TIME, out, self.settings.explain)
+        return self._learn(events, self.settings, out, self.settings.explain)
 
     def start_with(self, model: Classifier | None) -> None:
         """Set the start model for `learn`, which has no changelog to take it from."""
         self._packed_start = pack(model.state()) if model else b""
 
-    def _idle_keys(self, events: Events, now: int) -> list[str]:
-        """Keys with neither labels nor events to score. The scorer's part is not replayable."""
+    def _idle_keys(self, events: Events) -> list[str]:
+        """Keys with neither labels nor events. Logged, since it depends on the scorer's timing."""
         limit, scored = self.settings.keys.expire_after, self.scorer_watches
         if not limit or scored is None or events.times is None or not len(events):
             return []
-        since = max(self.watches.clock, min(int(events.times[0]), now)) - milliseconds(limit)
+        since = max(self.watches.clock, int(events.times[0])) - milliseconds(limit)
         return [
             key
             for key in self.watches.idle_since(since)
@@ -101,16 +98,14 @@ class Learner(Task):
         for key in change["expired"]:
             del self.models[key]
             out.counts["keys_expired",] += 1
-        return self._learn(events, policy, change["now"], out, explain)
+        return self._learn(events, policy, out, explain)
 
-    def _learn(
-        self, events: Events, policy: Policy, now: int, out: Outbox, explain: bool
-    ) -> Outcome:
+    def _learn(self, events: Events, policy: Policy, out: Outbox, explain: bool) -> Outcome:
         outcome = Outcome()
         if not policy.learn:
-            events = replace(events, weights=np.zeros(len(events)), ids=None)
+            events = replace(events, weights=np.zeros(len(events)))
         for key, rows, own in by_key(events):
-            part = self._learn_key(key, own, policy, now, out, explain)
+            part = self._learn_key(key, own, policy, out, explain)
             if rows is None:
                 outcome = part
             else:
@@ -120,14 +115,12 @@ class Learner(Task):
         return outcome
 
     def _learn_key(
-        self, key: str, events: Events, policy: Policy, now: int, out: Outbox, explain: bool
+        self, key: str, events: Events, policy: Policy, out: Outbox, explain: bool
     ) -> Outcome:
-        if key not in self.models:
-            if len(self.models) >= (limit := policy.keys.max_per_partition):
-                fault = Fault("over_limit", f"a new key would pass keys.max_per_partition={limit}")
-                return Outcome(faults=dict.fromkeys(range(len(events)), fault))
-            self.models[key] = self._new_classifier(policy)
-        classifier, watch = self.models[key], self.watches.of(key, events, now)
+        if key not in self.models and len(self.models) >= (limit := policy.keys.max_per_partition):
+            fault = Fault("over_limit", f"a new key would pass keys.max_per_partition={limit}")
+            return Outcome(faults=dict.fromkeys(range(len(events)), fault))
+        classifier = self.models.get(key) or self._new_classifier(policy)
         classifier.encoder.configure(policy.features)
         version = classifier.version
         if explain and policy.predict_labelled:
@@ -135,17 +128,21 @@ class Learner(Task):
         else:
             outcome = classifier.learn(events)
         out.counts["learnt",] += classifier.version - version + outcome.retracted
+        if not outcome.runs:  # a key takes no place for events that were refused
+            return outcome
+        self.models[key], watch = classifier, self.watches.of(key, events)
         partition = self.partition if policy.scope == "key" else None
         witness = Witness(self.settings.name, self.lineage, partition, self.lineage)
         for run in outcome.runs:
             watch.judge(events, run, policy, witness, out)
         if policy.predict_labelled:
-            versions = np.full(len(events), version)
+            versions = np.full(len(events), -1)
             for run in outcome.runs:
                 versions[run.rows] = run.versions
             if events.joined is not None:
-                fresh = np.flatnonzero(~events.joined)
-                events, versions = events.take(fresh), versions[fresh]
+                versions[events.joined] = -1
+            if len(served := np.flatnonzero(versions >= 0)) < len(events):
+                events, versions = events.take(served), versions[served]
             watch.see(events, versions, policy, witness, out)
         return outcome
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
 
 import orjson
+from pydantic import BaseModel, Field, ValidationError
 
 from tskstream.arrays import State
 from tskstream_worker.messages.alerts import Alert, alert_id, closing, publish
@@ -17,7 +18,21 @@ from tskstream_worker.tasks.base import Task
 STRAGGLER_MS = 3_600_000
 MOST_ENDED = 1000
 _SUPERSEDED = "A newer shift in the same features has taken this one's place."
-_READ = {"status", "episode", "key", "time", "features", "kind"}
+
+
+class _Feature(BaseModel):
+    name: str
+
+
+class _Signal(BaseModel):
+    """The fields that the pager reads."""
+
+    kind: Literal["data"]
+    status: Literal["firing", "resolved"]
+    episode: str
+    key: str | None
+    time: int | None = Field(gt=-(2**62), lt=2**62)
+    features: list[_Feature]
 
 
 @dataclass
@@ -99,8 +114,8 @@ def _names(alert: Alert) -> set[str]:
 def _read_signal(value: Any) -> Alert | None:
     """Only workers write signals, but a stray message must not stop them."""
     try:
-        alert: Alert = orjson.loads(value)
-        _names(alert)
-        return alert if alert.keys() >= _READ else None
-    except (ValueError, TypeError, KeyError):
+        _Signal.model_validate_json(value or b"", strict=True)
+    except ValidationError:
         return None
+    alert: Alert = orjson.loads(value)
+    return alert

@@ -1,6 +1,5 @@
 """Predicts one partition of `events`, watches its inputs, and joins its late labels."""
 
-import time
 from collections.abc import Callable
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from tskstream.arrays import State
 from tskstream.classifier import Classifier
 from tskstream.events import Events
+from tskstream.files import SHARED
 from tskstream.outcome import Outcome
 from tskstream_worker.join.buffer import JoinBuffer
 from tskstream_worker.join.segment import Segment
@@ -34,18 +34,18 @@ class Scorer(Task):
         super().__init__(settings, partition, lineage)
         self.serving = Serving("", {})  # set from outside before each poll
         self.predicted_with: str | None = None  # the last model to give more than null
-        self.watches, self.buffer = Watches(), JoinBuffer()
+        self.watches, self.buffer = Watches(), JoinBuffer(settings.scope == "key")
         self._untrained = Classifier(settings.model.new(), settings.features)
 
     def process(self, polled: dict[Role, Records], out: Outbox) -> State:
-        change: State = {"policy": self.settings.as_logged, "now": round(time.time() * 1000)}
+        change: State = {"policy": self.settings.as_logged}
         events = None
         if "events" in polled:
             events = self._predict(Parsed(polled["events"], self.settings, out), change, out)
         if "feedback" in polled:
             parsed = Parsed(polled["feedback"], self.settings, out)
-            ids, labels = decode_feedback(parsed)
-            change["feedback"] = {"ids": ids, "labels": labels, "times": parsed.records.times}
+            ids, labels = decode_feedback(parsed, self.settings)
+            change["feedback"] = {"ids": ids, "labels": labels, "times": parsed.records.clock}
         self._apply(change, events, self.settings, out)
         return change
 
@@ -67,8 +67,11 @@ class Scorer(Task):
         made = encode_predictions(outcome.runs, parsed.records, parsed.ids, model_id, settings)
         send_predictions(made, parsed.records, out)
         change["events"] = events.state()
-        change["predicted_with"] = model_id if self.serving.ready else None
-        change["modelled"] = [key for key in events.keys if key in self.serving.models]
+        change |= {"model_id": model_id, "ready": self.serving.ready, "refused": [*outcome.faults]}
+        models = self.serving.models
+        change["versions"] = [
+            [k, models[k].version] for k in events.keys or [SHARED] if k in models
+        ]
         if settings.join.max_age:
             change["served"] = Segment.extras(outcome.runs, parsed, model_id, out)
         return events
@@ -78,25 +81,23 @@ class Scorer(Task):
     ) -> None:
         served = None
         if events is not None:
-            self.predicted_with = change["predicted_with"]
-            self._watch(events, policy, change["now"], set(change["modelled"]), out or Outbox())
+            self.predicted_with = change["model_id"] if change["ready"] else None
+            self._watch(events.without(change["refused"]), change, policy, out or Outbox())
             if "served" in change:
                 served = Segment.of(events, change["served"])
         if policy.join.max_age:
             feedback = change.get("feedback")
-            self.buffer.advance(served, feedback, change["now"], policy.join, self.partition, out)
+            self.buffer.advance(served, feedback, policy.join, self.partition, out)
         elif len(self.buffer):
             self.buffer = self.buffer.emptied()
 
-    def _watch(
-        self, events: Events, policy: Policy, now: int, modelled: set[str], out: Outbox
-    ) -> None:
-        witness = Witness(self.settings.name, self.lineage, self.partition, self.serving.model_id)
-        watched = self.watches.by_key
+    def _watch(self, events: Events, change: State, policy: Policy, out: Outbox) -> None:
+        witness = Witness(self.settings.name, self.lineage, self.partition, change["model_id"])
+        watched, versions = self.watches.by_key, dict(change["versions"])
         for key, _, own in by_key(events):
-            if key in watched or key in modelled or len(watched) < policy.keys.max_per_partition:
-                versions = np.full(len(own), self._model_for(key).version)
-                self.watches.of(key, own, now).see(own, versions, policy, witness, out)
+            if key in watched or key in versions or len(watched) < policy.keys.max_per_partition:
+                served_by = np.full(len(own), versions.get(key, 0))
+                self.watches.of(key, own).see(own, served_by, policy, witness, out)
             else:
                 out.counts["unwatched_events",] += len(own)
         if policy.keys.expire_after:
@@ -112,6 +113,10 @@ class Scorer(Task):
 
     def parts(self) -> dict[int, State]:
         return self.buffer.parts()
+
+    @property
+    def first_part(self) -> int:
+        return self.buffer.first_part
 
     def load(self, state: State, read_part: Callable[[int], State]) -> None:
         self.predicted_with = state["predicted_with"]

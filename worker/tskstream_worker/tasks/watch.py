@@ -6,11 +6,10 @@ import numpy as np
 
 from tskstream.arrays import Ints, State
 from tskstream.classifier import served_scores
-from tskstream.drift.data import DataMonitor
 from tskstream.drift.finding import Finding
 from tskstream.drift.performance import PerformanceMonitor
-from tskstream.encoding import Encoder, FeatureOptions
 from tskstream.events import Events, label_text
+from tskstream.models import model_type
 from tskstream.outcome import NO_CLASS, Scored, decide
 from tskstream_worker.messages.alerts import (
     Alert,
@@ -22,29 +21,33 @@ from tskstream_worker.messages.alerts import (
 )
 from tskstream_worker.records import Judged, Outbox
 from tskstream_worker.settings import Policy
+from tskstream_worker.tasks.input_watch import InputWatch
+
+_NEW_SCHEMA = "The events have other features now, which are watched afresh."
 
 
 class Watch:
     def __init__(self, key: str, born: int) -> None:
         self.key, self.born = key, born
         self.last_seen = born  # record time
-        self.now = born  # a record from later than this would start a cool-down that never ends
         self._open: dict[str, Alert] = {}
         self._performance: PerformanceMonitor | None = None
-        # The inputs have a schema of their own, since they may come with no labels at all.
-        self._data: tuple[Encoder, DataMonitor] | None = None
+        self._data: InputWatch | None = None
 
     def see(
         self, events: Events, versions: Ints, policy: Policy, witness: Witness, out: Outbox
     ) -> None:
-        """Watch the inputs of events that are being served."""
-        encoder, monitor = self._data = self._data or (Encoder(policy.features), DataMonitor())
-        encoder.configure(policy.features)
-        for run in encoder.encode(events.rows, np.ones(len(events), bool)):
-            if len(run.rows):
-                times = None if events.times is None else events.times[run.rows]
-                for finding in monitor.update(run.X, run.columns, self._past(times), policy.drift):
-                    self._raise(finding, times, versions[run.rows], witness, out)
+        """Watch the inputs of events that were served."""
+        while True:
+            inputs = self._data = self._data or InputWatch()
+            for finding in inputs.see(events, policy):
+                self._raise(finding, events.times, versions, witness, out, inputs.generation)
+            if (row := inputs.blind_from) is None:
+                return
+            if firing := self._open.pop("data", None):
+                raise_alert(closing(firing, self.last_seen, _NEW_SCHEMA), witness.lineage, out)
+            self._data = InputWatch(inputs.generation + 1)
+            events, versions = events.take(slice(row, None)), versions[row:]
 
     def judge(
         self, events: Events, run: Scored, policy: Policy, witness: Witness, out: Outbox
@@ -53,36 +56,38 @@ class Watch:
         times = None if events.times is None else events.times[run.rows]
         findings = list(model_changes(run))
         if run.classes:
-            findings += self._check_errors(events, run, self._past(times), policy, out)
+            findings += self._check_errors(events, run, times, policy, out)
         for finding in sorted(findings, key=lambda finding: finding.row):
             self._raise(finding, times, run.versions, witness, out)
-
-    def _past(self, times: Ints | None) -> Ints | None:
-        return None if times is None else np.minimum(times, self.now)
 
     def _check_errors(
         self, events: Events, run: Scored, times: Ints | None, policy: Policy, out: Outbox
     ) -> list[Finding]:
-        probabilities = run.scores[:, 0]
+        scores, view = run.scores, model_type(policy.model.kind).slow_view
         if events.joined is not None:
-            served = served_scores(events, run.rows, len(run.classes))[:, 0]
-            probabilities = np.where(events.joined[run.rows, None], served, probabilities)
-        probabilities = np.ascontiguousarray(probabilities)
+            served = served_scores(events, run.rows, len(run.classes))
+            scores = np.where(events.joined[run.rows, None, None], served, scores)
+        probabilities = np.ascontiguousarray(scores[:, 0])
+        slow = None if view is None else np.ascontiguousarray(scores[:, view])
         names = list(map(label_text, run.classes))
         truth = _truth(events, run.rows, names)
         predicted = decide(probabilities, run.classes, policy.positive_label, policy.threshold)
         predicted[truth == NO_CLASS] = NO_CLASS
         out.judged.append(Judged(run.classes, predicted, truth))
         monitor = self._performance = self._performance or PerformanceMonitor()
-        return monitor.update(
-            run.X, run.columns, probabilities, predicted, truth, names, times, policy.drift
-        )
+        return monitor.update(probabilities, predicted, truth, names, times, policy.drift, slow)
 
     def _raise(
-        self, finding: Finding, times: Ints | None, versions: Ints, witness: Witness, out: Outbox
+        self,
+        finding: Finding,
+        times: Ints | None,
+        versions: Ints,
+        witness: Witness,
+        out: Outbox,
+        generation: int = 0,
     ) -> None:
-        time = None if times is None else int(times[finding.row])
-        alert = make_alert(finding, witness, self.key, self.born, time, int(versions[finding.row]))
+        time, version = None if times is None else int(times[finding.row]), versions[finding.row]
+        alert = make_alert(finding, witness, self.key, self.born + generation, time, int(version))
         if alert["status"] == "firing":
             self._open[finding.kind] = alert
         else:
@@ -100,7 +105,7 @@ class Watch:
             "last_seen": self.last_seen,
             "open": self._open,
             "performance": self._performance and self._performance.state(),
-            "data": self._data and [part.state() for part in self._data],
+            "data": self._data and self._data.state(),
         }
 
     @classmethod
@@ -111,9 +116,7 @@ class Watch:
             watch._performance = PerformanceMonitor()
             watch._performance.load(state["performance"])
         if state["data"]:
-            watch._data = Encoder(FeatureOptions()), DataMonitor()
-            watch._data[0].load(state["data"][0])
-            watch._data[1].load(state["data"][1])
+            watch._data = InputWatch.from_state(state["data"])
         return watch
 
 
@@ -131,14 +134,13 @@ class Watches:
         self.by_key: dict[str, Watch] = {}
         self.clock = 0
 
-    def of(self, key: str, events: Events, now: int) -> Watch:
-        """The key's watch, told of these events. No record is taken to be later than `now`."""
+    def of(self, key: str, events: Events) -> Watch:
+        """The key's watch, told of these events."""
         if key not in self.by_key:
             self.by_key[key] = Watch(key, self.clock)
         watch = self.by_key[key]
-        watch.now = now
         if events.times is not None:
-            watch.last_seen = max(watch.last_seen, min(int(events.times[-1]), now))
+            watch.last_seen = max(watch.last_seen, int(events.times[-1]))
             self.clock = max(self.clock, watch.last_seen)
         return watch
 

@@ -27,7 +27,7 @@ def _without_wild(values: Floats) -> Floats:
     tail = min(1 + len(values) // 50, (len(values) - 1) // 2)
     distances = np.maximum(values[tail] - values, values - values[-1 - tail])
     reach = values[-1 - tail] - values[tail] or distances[distances > 0].min(initial=np.inf)
-    return values[distances <= _WILD * reach]
+    return np.compress(distances <= _WILD * reach, values)
 
 
 def draw_centres(rules: int, columns: int, seed: int) -> Floats:
