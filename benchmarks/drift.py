@@ -24,7 +24,7 @@ from tskstream.packing import pack
 
 OPTIONS = DriftOptions()
 CHUNK = 50_000
-RUNS = 41
+RUNS = 101
 PATIENCE = 3000  # events after a change; a later alert counts as missed
 COLUMNS = [Column(f"x{index}") for index in range(20)]
 
@@ -43,6 +43,12 @@ def blobs(random, changed):
     return random.normal(size=(len(y), 6)) + 2.2 * np.eye(6)[y], np.where(
         changed & (y < 2), 1 - y, y
     )
+
+
+def rare(random, changed):
+    """One event in 200 is of a class that stands apart, until it looks like the others."""
+    y = (random.random(len(changed)) < 0.005).astype(np.int64)
+    return random.normal(size=(len(y), 6)) + 5 * np.outer(y * ~changed, np.eye(6)[0]), y
 
 
 CHANGES = {
@@ -124,12 +130,13 @@ def shown(events):
     return f"{events:,.0f}" if np.isfinite(events) else "missed"
 
 
-def median_delays(new_source):
+def median_delays(new_source, scale=1):
+    """`scale` lengthens the wait before the change, and after it."""
     delays = []
     for seed in range(RUNS):
         random = np.random.default_rng(seed)
-        change = random.integers(5000, 6000)
-        scored = new_source()(random, np.arange(change + PATIENCE) >= change)
+        change = scale * random.integers(5000, 6000)
+        scored = new_source()(random, np.arange(change + scale * PATIENCE) >= change)
         rows, mistakes = watch(PerformanceMonitor(), *scored)
         delays.append((delay(rows, change), delay(adwin_rows(ADWIN(), mistakes), change)))
     return " / ".join(map(shown, np.median(delays, axis=0)))
@@ -137,13 +144,12 @@ def median_delays(new_source):
 
 def performance_delays(_):
     print("Median delay in events: performance / ADWIN\n")
-    print_table(
-        ["Change", *KINDS],
-        (
-            [name, *(median_delays(partial(modelled, kind, concept)) for kind in KINDS)]
-            for name, concept in CHANGES.items()
-        ),
-    )
+
+    def row(name, concept, scale=1):
+        return name, *(median_delays(partial(modelled, kind, concept), scale) for kind in KINDS)
+
+    rows = [row(name, concept) for name, concept in CHANGES.items()]
+    print_table(["Change", *KINDS], [*rows, row("A 0.5% class stops being caught", rare, 5)])
     rises = (0.15, 0.5), (0.15, 0.25), (0.05, 0.1), (0.01, 0.05)
     print_table(
         ["Simulated error", "Delay"],
@@ -164,6 +170,8 @@ def performance_false_alarms(arguments):
     for kind in KINDS:
         sources[f"{kind}, 2 classes"] = modelled(kind, line)
         sources[f"{kind}, 5 classes"] = modelled(kind, blobs)
+        sources[f"{kind}, a 0.5% class"] = modelled(kind, rare)
+        sources[f"{kind}, 30% label noise"] = modelled(kind, partial(line, noise=0.3))
     print_table(
         [f"Errors of {arguments.events:,} steady events", "performance", "ADWIN"],
         ([name, *count(source)] for name, source in sources.items()),
@@ -175,7 +183,7 @@ def data(arguments):
         random, monitor, alarms, delays = np.random.default_rng(0), DataMonitor(), 0, []
         for _ in range(arguments.events // CHUNK):
             alarms += len(fired(monitor.update(draw(random, (CHUNK, 20)), COLUMNS, None, OPTIONS)))
-        for _ in range(5 * RUNS):
+        for _ in range(2 * RUNS):
             change, moved = random.integers(2000, 6000), random.integers(20)
             X = draw(random, (change + PATIENCE, 20))
             X[change:, moved] += 1

@@ -63,6 +63,12 @@ def test_mistakes_that_always_come_in_runs_are_no_drift():
     assert watch(*stream(wrong)) == []
 
 
+def test_an_error_that_always_wanders_a_little_is_no_drift_but_a_jump_is():
+    wandering = np.random.default_rng(1).normal(0.3, 0.015, 8000).repeat(500)
+    [fired] = firings(watch(*stream(np.r_[wandering, steps((0.6, 200))])))
+    assert fired.row > len(wandering)
+
+
 @pytest.mark.parametrize("classes", [2, 128])
 def test_a_brief_rise_fires_once_and_recovers(classes):
     monitor = PerformanceMonitor()

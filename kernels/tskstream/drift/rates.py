@@ -25,6 +25,9 @@ MEMORY, LONG_MEMORY = 16_000.0, 1e6
 WELL_KNOWN = 8000.0
 BLOCK, BLOCKS = 32, 200  # for measuring how mistakes cluster
 QUICK_BLOCKS = 16  # for noticing that the rate fell
+# The error of a model that is learning from noisy labels wanders over thousands of events. That
+# would fool the tests for small rises, which lose this many nats for each doubling of its variance.
+SMALL_TESTS, WANDER_COST, WANDER_BLOCKS = 2, 22.0, 8000
 FEWEST_MISTAKES = 8  # that can raise an alarm, however surprising they are
 
 # `sticky` is the chance of a mistake after a mistake, where that is above the usual rate. `power`
@@ -32,6 +35,10 @@ FEWEST_MISTAKES = 8  # that can raise an alarm, however surprising they are
 RATE = record_type(
     *("events", "count", "wrong", "long_count", "long_wrong", "quick"),  # the usual rate
     *("was_wrong", "repeats", "sticky", "block_wrong", "last_block", "scatter", "chance", "power"),
+    *(
+        "wander",
+        "discount",
+    ),  # the variance of `quick` beyond chance, and the share of evidence lost
     *("last_seen", "gap"),  # of a class: the usual count of events from one of its own to the next
     *("moved", "before", "after", "length", "ended"),  # the last alarm; see recovery.py
     *("stretch_began", "lately", "lately_wrong", "now", "ceiling", "most", *HABIT),
@@ -110,6 +117,14 @@ def _follow_improvement(rate: Record) -> None:
 
 
 @kernel
+def _measure_wander(rate: Record) -> None:
+    usual = rate.wrong / rate.count
+    strayed = 4 * (rate.quick - usual) / max(quick_range(rate, usual), 1e-9)
+    rate.wander += (min(strayed**2, 9.0) - 1 - rate.wander) / WANDER_BLOCKS
+    rate.discount = 1 - np.exp(-WANDER_COST * min(max(rate.wander, 0.0), 1.0))
+
+
+@kernel
 def _learn(rate: Record, wrong: bool) -> None:
     rate.events += 1
     # Fading from the start soon forgets the mistakes of a model that was still learning.
@@ -124,6 +139,7 @@ def _learn(rate: Record, wrong: bool) -> None:
     if int(rate.events) % BLOCK == 0:
         _follow_improvement(rate)
         _measure_clusters(rate)
+        _measure_wander(rate)
 
 
 @kernel
@@ -154,7 +170,8 @@ def add(
         rate.run[test] = (1 - fresh) * rate.run[test] + 1
         rate.run_wrong[test] = (1 - fresh) * rate.run_wrong[test] + wrong
         rate.evidence[test] = min((1 + rate.evidence[test]) * ratio, 1e200)
-        total += WEIGHTS[test] * rate.evidence[test]
+        kept = 1 - rate.discount if test < SMALL_TESTS else 1.0
+        total += kept * WEIGHTS[test] * rate.evidence[test]
     _learn(rate, wrong)
     if total < alarm or np.log(total) < min(np.log(alarm) * caution * (1 + rate.power), 400.0):
         return False
