@@ -157,7 +157,8 @@ class Deployment:
             if len(self.records(suffix)) >= at_least:
                 return True
             codes = [worker.process.poll() for worker in self.workers]
-            assert not codes or None in codes or codes[-1] <= 0, self.workers[-1].logs()[-1]
+            is_hopeless = codes and None not in codes and codes[-1] > 0
+            assert not is_hopeless, self.workers[-1].log_path.read_text()[-3000:]
 
         wait_until(enough, f"{at_least} messages on {suffix}; see {self.folder}", seconds)
         return [orjson.loads(record.value()) for record in self.records(suffix)]

@@ -233,3 +233,16 @@ def test_a_stray_signal_is_passed_over():
 def test_state_with_more_text_than_a_header_holds_is_packed():
     state = {"texts": ["x" * 1000] * 110_000}
     assert unpack(pack(state)) == state
+
+
+def test_scores_do_not_depend_on_where_arrays_lie_in_memory():
+    rng, messages, runs, spacers = np.random.default_rng(0), stream(300, features=3), [], []
+    for message in messages:
+        message["features"] |= {name: str(rng.choice(list("abc"))) for name in ("shop", "doors")}
+    for _ in range(40):
+        spacers += [np.ones(size, np.float32) for size in rng.integers(1, 30, 50)]
+        del spacers[::3]
+        runs.append(
+            probabilities(Driver({"predict_labelled": True}).label(messages).predictions[9:])
+        )
+    assert runs[1:] == runs[:-1]

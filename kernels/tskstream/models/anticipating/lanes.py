@@ -27,9 +27,12 @@ _Operation = Callable[..., Any]
 
 
 def step(function: Function) -> Function:
-    """Part of a kernel: inlined, and free of reference counting, so it cannot allocate."""
-    flags = {"reassoc", "contract", "nsz", "arcp"}
-    decorate = register_jitable(_nrt=False, forceinline=True, fastmath=flags, error_model="numpy")
+    """Part of a kernel: inlined, and free of reference counting, so it cannot allocate.
+
+    No fastmath: a loop's vector and scalar forms would round differently, the arrays' addresses
+    choose between them, and the model's discrete choices would magnify the difference.
+    """
+    decorate = register_jitable(_nrt=False, forceinline=True, fastmath=False, error_model="numpy")
     return cast(Function, decorate(function))
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tskstream.arrays import Floats, Floats32, Ints
-from tskstream.jit import vector_kernel
+from tskstream.jit import kernel
 from tskstream.models.anticipating import blend, conclusions, memory, recent, rules, scale, space
 from tskstream.models.anticipating.blend import CORRECTION, FAST, LATEST, MEMORY, OPINIONS
 from tskstream.models.anticipating.conclusions import BLOCK
@@ -153,7 +153,7 @@ def _is_well_formed(batch: Batch, columns: int) -> bool:
     return bool(good)
 
 
-@vector_kernel
+@kernel
 def run(handle: Handle, X: Floats, y: Ints, weights: Floats, served: Floats) -> Floats:
     """Score each row, then learn it if it has a weight."""
     p, recipe = handle.parts, handle.recipe

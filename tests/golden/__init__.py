@@ -1,0 +1,1 @@
+"""What released versions stored. Every later release must open it."""
