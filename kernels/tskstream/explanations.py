@@ -23,7 +23,7 @@ def explain(model: Model, run: Scored, predicted: Ints) -> list[dict[str, Any] |
     features, feature_of = factorise([column.feature for column in run.columns])
     by_feature = np.zeros((len(features), len(run.rows)))
     np.add.at(by_feature, feature_of, parts.by_column.T)
-    rules = _largest(parts.by_rule, "id", model.rules().ids.tolist())
+    rules = _largest(parts.by_rule, "id", model.rule_ids().tolist())
     return [
         {
             "score": score,

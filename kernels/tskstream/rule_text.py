@@ -1,7 +1,10 @@
 """A model's rules in words and in the features' own units."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -50,11 +53,19 @@ class Rule:
 
 
 def describe_rules(classifier: Classifier) -> list[Rule]:
-    """The rules, most coverage first. A model that is not ready has none."""
+    """Each class's widest rule, then each one's next, so that a short list has the rare classes.
+
+    A model that is not ready has none.
+    """
     if not classifier.ready:
         return []
     base = classifier.model.rules()
     reader = RuleReader(base, classifier.encoder.columns)
+    widest_first = np.argsort(-base.coverage, kind="stable")
+    turns = defaultdict[int, Iterator[int]](count)
+    order = sorted(
+        widest_first, key=lambda rule: next(turns[int(base.probabilities[rule].argmax())])
+    )
     return [
         Rule(
             id=int(base.ids[rule]),
@@ -63,7 +74,7 @@ def describe_rules(classifier: Classifier) -> list[Rule]:
             probability=float(base.probabilities[rule].max()),
             coverage=float(base.coverage[rule]),
         )
-        for rule in np.argsort(-base.coverage, kind="stable")
+        for rule in order
     ]
 
 

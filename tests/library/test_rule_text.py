@@ -53,9 +53,13 @@ def test_a_model_that_is_not_ready_has_no_rules(kind):
 def test_the_rules_and_relevance_tell_what_was_planted(kind):
     classifier = trained(kind, *payments(3000))
     rules, relevance = describe_rules(classifier), feature_relevance(classifier)
-    coverage, shares = [rule.coverage for rule in rules], [share for _, share in relevance]
-    for column in (coverage, shares):
-        assert column == sorted(column, reverse=True) and sum(column) == pytest.approx(1)
+    shares = [share for _, share in relevance]
+    assert shares == sorted(shares, reverse=True) and sum(shares) == pytest.approx(1)
+    assert {rule.label for rule in rules[:2]} == {"ok", "fraud"}
+    assert sum(rule.coverage for rule in rules) == pytest.approx(1)
+    for label in ("ok", "fraud"):
+        coverage = [rule.coverage for rule in rules if rule.label == label]
+        assert coverage == sorted(coverage, reverse=True)
     assert {name for name, _ in relevance[:2]} == {"amount", "country"}
     frauds = [dict(r.conditions) for r in rules if r.label == "fraud" and r.coverage > 0.005]
     assert any(each.get("country") == "FR" and "high" in each.get("amount", "") for each in frauds)

@@ -108,6 +108,10 @@ class Model(ABC):
     def rules(self) -> RuleBase:
         """The rules of a model that is ready."""
 
+    def rule_ids(self) -> Ints:
+        """Called often, so a model whose `rules` is costly gives these directly."""
+        return self.rules().ids
+
     @abstractmethod
     def explain(self, X: Floats, classes: Ints) -> Explanation:
         """Divide the score of `classes[i]` on row i among the rules, and among the columns."""

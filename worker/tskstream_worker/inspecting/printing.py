@@ -38,7 +38,7 @@ def _model_lines(model: Report, limit: int | None) -> Iterator[str]:
         return
     shares = [f"{each['feature']} ({share_text(each['share'])})" for each in model["relevance"]]
     yield f"Features  {_listed(shares, limit)}"
-    yield from _section("Rules, most coverage first", _rules(model["rules"]), limit)
+    yield from _section("Rules, each class's widest first", _rules(model["rules"]), limit)
 
 
 def change_lines(report: Report, limit: int | None) -> Iterator[str]:

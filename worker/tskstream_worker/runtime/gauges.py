@@ -26,7 +26,7 @@ def read_gauges(tasks: Assignment, reader: Reader, checkpoints: Checkpoints) -> 
     gauges["model_staleness_seconds",] = tasks.follower.staleness if tasks.follower else 0
     gauges["model_version",] = sum(classifier.version for classifier in models)
     sampled = [classifier.model for classifier in models[:_MODELS_SAMPLED]]
-    gauges["rules",] = max((len(m.rules().ids) for m in sampled if m.ready), default=0)
+    gauges["rules",] = max((len(m.rule_ids()) for m in sampled if m.ready), default=0)
     for slot in tasks:
         gauges["tasks", slot.place.kind.__name__.lower()] += 1
         gauges["changelog_bytes",] += slot.logged_bytes

@@ -30,6 +30,7 @@ from tskstream_worker.store import deployment_store
 IDLE_SECONDS = 0.1
 LAST_CHECKPOINT_SECONDS = 20
 _DEAD_LETTER_WINDOW = 1000
+_FIRST_POLL, _WORK_SECONDS = 200, 0.5
 
 
 class Stopped(Exception):
@@ -41,7 +42,7 @@ class Worker:
         self.settings, self.health, self.metrics = settings, health, metrics
         self.stopping = threading.Event()
         self._recent_messages = self._recent_dead_letters = 0
-        self._tidy_at = 0.0
+        self._tidy_at, self._poll_limit = 0.0, min(_FIRST_POLL, settings.max_poll)
 
     def run(self) -> None:
         """Until `stopping` is set. Raises Fatal for what needs a person."""
@@ -71,11 +72,13 @@ class Worker:
 
         out = Outbox()
         is_due = any(slot.uncommitted for slot in tasks)
-        polled = tasks.poll(self.settings.max_poll, 0 if is_due else IDLE_SECONDS)
+        polled = tasks.poll(self._poll_limit, 0 if is_due else IDLE_SECONDS)
+        began = time.monotonic()
         for slot in tasks:
             slot.inbox.receive(polled, round(time.time() * 1000))
         for slot in filter(tasks.can_work, tasks):
             self._process(slot, out)
+        self._pace(sum(map(len, polled.records.values())), time.monotonic() - began)
         self._commit(out)
         self._checkpoints.start_due(tasks)
         self._tidy()
@@ -124,6 +127,13 @@ class Worker:
         if not slot.pointer.open and all(slot.inbox.positions[p] >= end for p, end in backlog):
             slot.pointer.open = slot.uncommitted = True
             log.info("backlog learnt; scoring begins", task=slot.name)
+
+    def _pace(self, polled: int, seconds: float) -> None:
+        """Where events are slow to process, take fewer, so that the loop still turns briskly."""
+        if seconds > _WORK_SECONDS:
+            self._poll_limit = max(1, self._poll_limit // 2)
+        elif 2 * polled > self._poll_limit and seconds < _WORK_SECONDS / 2:
+            self._poll_limit = min(2 * self._poll_limit, self.settings.max_poll)
 
     def _find_ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         return self._cluster.offsets(partitions, "latest")

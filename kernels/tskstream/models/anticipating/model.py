@@ -17,6 +17,7 @@ from tskstream.models.anticipating.parts import (
     to_state,
 )
 from tskstream.models.anticipating.recipe import Recipe
+from tskstream.models.anticipating.rules import live_rules
 from tskstream.models.anticipating.run import run
 from tskstream.models.base import Explanation, Learnt, Model, Options, RuleBase
 
@@ -81,6 +82,9 @@ class Anticipating(Model):
 
     def rules(self) -> RuleBase:
         return readable.rule_base(self.parts, self.score)
+
+    def rule_ids(self) -> Ints:
+        return self.parts.rules.ids[: live_rules(self.parts.rules)].copy()
 
     def explain(self, X: Floats, classes: Ints) -> Explanation:
         return readable.explanation(self.parts, self.score, _plain(X), classes)

@@ -21,19 +21,18 @@ from tskstream.models.anticipating.space import Space, measure
 from tskstream.models.base import Explanation, RuleBase
 
 CHUNK_CELLS = 10_000  # bounds the memory that explaining takes
+SENSITIVITY_CELLS = 20_000  # bounds the time that relevance takes
 Scorer = Callable[[Floats], Floats]
 
 
 def rule_base(parts: Parts, score: Scorer) -> RuleBase:
     """A rule's probabilities are those that the model gives an event at the rule's centre."""
     live, scale = live_rules(parts.rules), parts.scale
-    tiles, lanes = np.divmod(RECENT + np.arange(live), LANES)
     unseen = np.where(scale.seen > 0, 0.0, np.nan)
-    centres = to_inputs(scale, parts.space.points[tiles, :, lanes]) + unseen
-    # A column's share of a typical distance: a rare category seldom adds to one.
+    centres = _points(parts, RECENT + np.arange(live)) + unseen
+    latest = _points(parts, np.arange(min(RECENT, parts.recent.seen[0]))) + unseen
     spreads = np.sqrt(scale.variance)
-    activity = spreads / np.maximum(spreads + 1e-300, scale.least_spread)
-    relevance = parts.space.weights * activity**2 + 1e-30
+    relevance = _sensitivity(np.concatenate((centres, latest)), score) + 1e-30
     wins = parts.rules.wins[:live]
     return RuleBase(
         parts.rules.ids[:live].copy(),
@@ -44,6 +43,25 @@ def rule_base(parts: Parts, score: Scorer) -> RuleBase:
         spreads + unseen,
         relevance / relevance.sum(),
     )
+
+
+def _points(parts: Parts, places: Ints) -> Floats:
+    tiles, lanes = np.divmod(places, LANES)
+    return to_inputs(parts.scale, parts.space.points[tiles, :, lanes])
+
+
+def _sensitivity(X: Floats, score: Scorer) -> Floats:
+    """How much each column's value moves the probabilities, as a mean square.
+
+    Two borrowed values are compared, since a row with its own would match itself in the memory.
+    """
+    X = X[:: 1 + X.size // SENSITIVITY_CELLS]
+    pairs, moves = np.concatenate((X, X)), np.zeros(X.shape[1])
+    for j, column in enumerate(X.T):
+        pairs[:, j] = np.concatenate((np.roll(column, 1), np.roll(column, len(X) // 2 + 1)))
+        one, other = np.split(score(pairs)[:, 0], 2)
+        moves[j], pairs[:, j] = ((one - other) ** 2).sum(), np.tile(column, 2)
+    return moves
 
 
 @vector_kernel

@@ -137,6 +137,9 @@ class DiaTsk(Model):
             relevance=padded(swing / swing.sum(), (self.columns,)),
         )
 
+    def rule_ids(self) -> Ints:
+        return np.arange(len(self.P))
+
     def explain(self, X: Floats, classes: Ints) -> Explanation:
         """The base is the score of an average event.
 
