@@ -12,7 +12,7 @@ from tskstream.outcome import Outcome
 
 
 class LateLabels:
-    """Feeds a learner as a join would: each event unlabelled, then later with what it was served."""
+    """Feeds a learner as a join would: each event unlabelled, and later with its label."""
 
     def __init__(self, learn: Callable[[Events], Outcome], views: int, delay: int) -> None:
         self._learn, self._views, self._delay = learn, views, delay
@@ -79,7 +79,7 @@ class LateLabels:
 def prequential(
     classifier: Classifier, events: Events, delay: int = 0
 ) -> tuple[Floats, tuple[Label, ...]]:
-    """Each event's probabilities (NaN without a model) with labels `delay` rows late, and the classes."""
+    """Each event's probabilities (NaN without a model), and the classes. `delay` is in rows."""
     feeder = LateLabels(classifier.learn, classifier.model.views, delay)
     outcome = feeder.feed(events, np.arange(len(events)))
     probabilities = np.zeros((len(events), len(classifier.classes)))
