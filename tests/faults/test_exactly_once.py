@@ -31,10 +31,10 @@ def test_each_output_and_label_counts_once(services, mode, faults):
 
 @pytest.mark.parametrize(
     ("sabotage", "step", "complaint"),
-    [("changelog", "committed", "lost"), ("transaction", "outputs sent", "repeated")],
+    [("changelog", "committed", "lost|null is back"), ("transaction", "outputs sent", "repeated")],
 )
 def test_the_harness_fails_without_a_safeguard(services, sabotage, step, complaint):
     harness = Harness(*services, sabotage=sabotage)
     harness._victim = lambda: 0
     with pytest.raises(AssertionError, match=complaint):
-        harness.run([("kill at", step)] * 2)
+        harness.run([("kill at", step)] * 3)

@@ -53,7 +53,7 @@ class LocalKafka(Server):
         protocols = {"CONTROLLER": "PLAINTEXT", "PLAIN": "PLAINTEXT", **(listeners or {})}
         self.addresses = {name: f"127.0.0.1:{free_port()}" for name in protocols}
         self.address = self.addresses["PLAIN"]
-        self.settings = ONE_QUICK_BROKER | {
+        self._properties = ONE_QUICK_BROKER | {
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
@@ -68,7 +68,7 @@ class LocalKafka(Server):
         super().__init__(command, folder, int(self.address.split(":")[1]))
 
     def _command(self, folder, format_arguments):
-        return _node(folder, self.settings, format_arguments)
+        return _node(folder, self._properties, format_arguments)
 
     def answers(self):
         if not super().answers():
@@ -92,7 +92,7 @@ class KillableKafka(LocalKafka):
     def _command(self, folder, format_arguments):
         address = self.addresses["CONTROLLER"]
         session = {"broker.session.timeout.ms": 1000 * self.SESSION_SECONDS}
-        settings = self.settings | session | {"broker.heartbeat.interval.ms": 500}
+        settings = self._properties | session | {"broker.heartbeat.interval.ms": 500}
         own = {"process.roles": "controller", "listeners": f"CONTROLLER://{address}"}
         command = _node(folder / "controller", settings | own)
         self._controller = Server(command, folder, int(address.split(":")[1]))
