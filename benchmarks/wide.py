@@ -7,8 +7,6 @@ import sys
 import time
 from typing import NamedTuple
 
-import orjson
-
 from benchmarks.common import print_table
 from benchmarks.rig import Shape, fill, megabytes, rate, rig
 from benchmarks.side_by_side import worker_rate
@@ -68,27 +66,34 @@ def table(deploy, words):
 
 def joins(deploy, count=1_000_000):
     """Every event is scored and buffered, and only then does every label come."""
+    messages, ids = Shape().messages(50_000), [f"{n:036}" for n in range(count)]
     with deploy({"join.max_age": "1d"}, {"feedback": 1}) as deployment:
-        fill(deployment, "labelled", Shape(), 20_000, seed=1)
-        worker, messages = deployment.start(), Shape().messages(50_000)
-        worker.wait(lambda: worker.metric("model_version") == 20_000, "the model")
-        before, ids = megabytes(worker.process), [f"{n:036}" for n in range(count)]
-        worker.stop()
-        for topic, field in (("events", "features"), ("feedback", "label")):
-            values = (
-                orjson.dumps({"id": i, field: messages[n % 50_000][field]})
-                for n, i in enumerate(ids)
-            )
-            deployment.send(topic, values, ids)
-            worker, series = deployment.start(), f'messages_total{{topic="{topic}"}}'
-            found = rate(worker.process, lambda w=worker, s=series: w.metric(s), count, seconds=120)
+
+        def measure(topic, flags=None):
+            worker, series = deployment.start(flags), f'messages_total{{topic="{topic}"}}'
+            found = rate(worker.process, lambda: worker.metric(series), count, seconds=120)
             time.sleep(2)
-            yield topic, f"{found:,.0f}", f"{megabytes(worker.process) - before:.0f}"
+            size = megabytes(worker.process)
             worker.stop()
+            return f"{found:,.0f}", f"{size:.0f}"
+
+        def send(topic, field):
+            rows = ({"id": i, field: messages[n % 50_000][field]} for n, i in enumerate(ids))
+            deployment.send(topic, rows, ids)
+
+        fill(deployment, "labelled", Shape(), 20_000, seed=1)
+        send("events", "features")
+        inputs = {f"topics.{role}": deployment.topic(role) for role in ("events", "labelled")}
+        unjoined = inputs | {"name": f"{deployment.name}.plain", "join.max_age": None}
+        yield "Scoring, with no join", *measure("events", unjoined)
+        yield "Scoring and buffering", *measure("events")
+        send("feedback", "label")
+        yield "After a restart, joining and learning", *measure("feedback")
 
 
 if __name__ == "__main__":
     with rig() as deploy:
-        print_table(("Input", "Labelled", "Unlabelled"), table(deploy, sys.argv[1:]))
+        if sys.argv[1:] != ["joins"]:
+            print_table(("Input", "Labelled", "Unlabelled"), table(deploy, sys.argv[1:]))
         if not sys.argv[1:] or "joins" in sys.argv:
-            print_table(("A million joins", "Events a CPU-second", "MB more"), joins(deploy))
+            print_table(("A million joins", "Events a CPU-second", "MB at the end"), joins(deploy))

@@ -120,7 +120,8 @@ class Deployment:
         assert not wait or self.producer.flush(120) == 0
 
     def flags(self, settings=None):
-        return [f"--set={key}={value}" for key, value in (self.settings | (settings or {})).items()]
+        chosen = self.settings | (settings or {})
+        return [f"--set={key}={value}" for key, value in chosen.items() if value is not None]
 
     def start(self, settings=None, command=COMMAND, env=None):
         port, number = free_port(), len(self.workers)

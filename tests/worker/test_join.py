@@ -32,7 +32,7 @@ def test_a_label_meets_its_event_and_is_learnt_once():
     assert {name: message[name] for name in ("id", "features", "label")} == events[0] | {
         "label": True
     }
-    assert driver.sent["labelled"][0][0] == b"k"
+    assert driver.sent["labelled"][0][0] == b"7"
     assert (driver.model.version, outcomes(driver)) == (1, {"joined": 1, "duplicate": 2})
 
 

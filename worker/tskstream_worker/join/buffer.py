@@ -152,9 +152,8 @@ class JoinBuffer:
             keys += more_keys
             values += more_values
         back: Ints = np.argsort(order)
-        sent_keys = [key or None for key in pick(keys, back)]
         partitions = np.full(len(back), partition)
-        out.outputs.append(Output("labelled", partitions, sent_keys, pick(values, back)))
+        out.outputs.append(Output("labelled", partitions, pick(keys, back), pick(values, back)))
 
     @property
     def first_part(self) -> int:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tskstream.arrays import Bytes, Floats32, Ints, Ints32, State, padded
+from tskstream.arrays import Bytes, Floats32, Ints, State, padded
 from tskstream.events import Events, Label
 from tskstream.outcome import Scored
 from tskstream.rows import Rows
@@ -21,11 +22,11 @@ class Strings:
     """Byte strings end to end, without the 33 bytes that Python adds to each."""
 
     content: Bytes
-    lengths: Ints32
+    lengths: NDArray[np.uint16]
 
     @classmethod
     def of(cls, strings: list[bytes]) -> Self:
-        lengths = np.fromiter(map(len, strings), np.int32, len(strings))
+        lengths = np.fromiter(map(len, strings), np.uint16, len(strings))
         return cls(np.frombuffer(b"".join(strings), np.uint8), lengths)
 
     @classmethod
@@ -34,7 +35,7 @@ class Strings:
         return cls(content, np.concatenate([part.lengths for part in parts]))
 
     def take(self, chosen: Ints) -> list[bytes]:
-        stops = self.lengths.cumsum()[chosen]
+        stops = self.lengths.cumsum(dtype=np.int64)[chosen]
         spans = map(slice, (stops - self.lengths[chosen]).tolist(), stops.tolist())
         return list(map(bytes, map(self.content.data.__getitem__, spans)))
 
@@ -44,7 +45,7 @@ class Segment:
     rows: Rows
     times: Ints
     ids: Strings  # as JSON
-    keys: Strings  # empty for a message without one
+    keys: Strings  # empty unless they choose the model
     scores: Floats32  # (events × views × classes) all 0 where the prediction was null
     model_id: str
 
@@ -52,7 +53,9 @@ class Segment:
         return len(self.times)
 
     @staticmethod
-    def extras(runs: Sequence[Scored], parsed: Parsed, model_id: str, out: Outbox) -> State:
+    def extras(
+        runs: Sequence[Scored], parsed: Parsed, model_id: str, by_key: bool, out: Outbox
+    ) -> State:
         """What a segment needs beyond the events: which were served and have an id, and how."""
         views = runs[0].scores.shape[1] if runs else 1
         classes = max((len(run.classes) for run in runs), default=0)
@@ -64,7 +67,7 @@ class Segment:
         out.counts["joins", "no_id"] += int((served & ~has_id).sum())
         chosen = np.flatnonzero(served & has_id)
         ids = Strings.of(pick(parsed.ids, chosen))
-        keys = Strings.of([key or b"" for key in pick(parsed.records.keys, chosen)])
+        keys = Strings.of(pick(parsed.records.keys, chosen) if by_key else [b""] * len(chosen))
         return {"chosen": chosen, **_saved(ids, keys, np.nan_to_num(scores[chosen]), model_id)}
 
     @classmethod
@@ -93,7 +96,9 @@ class Segment:
     def labelled(self, chosen: Ints, labels: Sequence[Label]) -> tuple[list[bytes], list[bytes]]:
         """The keys and values of the chosen events' messages for `labelled`."""
         ids, rows, scores = self.ids.take(chosen), self.rows.take(chosen), self.scores[chosen]
-        return self.keys.take(chosen), encode_joined(ids, rows, labels, self.model_id, scores)
+        pairs = zip(self.keys.take(chosen), ids, strict=True)
+        keys = [key or event_id.strip(b'"') for key, event_id in pairs]
+        return keys, encode_joined(ids, rows, labels, self.model_id, scores)
 
     def state(self) -> State:
         saved = _saved(self.ids, self.keys, self.scores, self.model_id)

@@ -20,6 +20,7 @@ from tskstream_worker.runtime.assignment import Assignment
 from tskstream_worker.runtime.checkpoints import Checkpoints
 from tskstream_worker.runtime.commit import commit
 from tskstream_worker.runtime.gauges import read_gauges
+from tskstream_worker.runtime.memory import release_memory
 from tskstream_worker.runtime.recovery import Recovery
 from tskstream_worker.runtime.slot import Slot
 from tskstream_worker.runtime.start import load_registry, load_start_model, warm_up
@@ -186,7 +187,7 @@ class Worker:
             self._tidy_at = time.monotonic() + 1
             self.metrics.set_gauges(read_gauges(self._tasks, self._reader, self._checkpoints))
             self._cluster.admin.poll(0)  # or its log lines pile up
-            gc.collect()
+            release_memory()
 
     def _finish(self) -> None:
         """Checkpoint everything, so that the next owner has nothing to replay."""

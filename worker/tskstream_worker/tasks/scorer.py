@@ -73,7 +73,8 @@ class Scorer(Task):
             [k, models[k].version] for k in events.keys or [SHARED] if k in models
         ]
         if settings.join.max_age:
-            change["served"] = Segment.extras(outcome.runs, parsed, model_id, out)
+            is_keyed = settings.scope == "key"
+            change["served"] = Segment.extras(outcome.runs, parsed, model_id, is_keyed, out)
         return events
 
     def _apply(
