@@ -108,7 +108,7 @@ def written(deployment, topic):
     return count
 
 
-def rate(process, progress, total, seconds=20):
+def rate(process, progress, total, seconds=12):
     """Events a CPU-second in the steady state: from a tenth of the way, or 3 s in, to the end."""
     samples = []
     while not samples or (samples[-1][0] < total and time.monotonic() - samples[0][2] < seconds):

@@ -31,14 +31,15 @@ def decode_events(parsed: Parsed, settings: Settings) -> Events:
 
 
 def decode_labelled(parsed: Parsed, settings: Settings, model_id: str) -> Events:
-    retract = _optional(parsed, "retract")
+    present = parsed.field_names()
+    retract = parsed.field("retract") if "retract" in present else None
     for message, flag in zip(parsed.messages, retract or (), strict=False):
         if flag is True:
             message["features"] = {}  # a retraction goes by id alone
     events, faults = _unlabelled(parsed, settings)
     events.labels, events.label, label_faults = _read_labels(parsed)
     faults |= label_faults
-    if retract and (retract := _optional(parsed, "retract")):
+    if retract and (retract := _optional(parsed, "retract", present)):
         events.retract = np.array([flag is True for flag in retract])
         faults = {
             row: fault
@@ -50,11 +51,11 @@ def decode_labelled(parsed: Parsed, settings: Settings, model_id: str) -> Events
             faults |= where(events.retract, fault, len(events))
         fault = Fault("bad_retraction", "'retract' is not true or false")
         faults |= of_other_types(retract, {bool, type(None)}, fault)
-    if weights := _optional(parsed, "weight"):
+    if weights := _optional(parsed, "weight", present):
         events.weights = np.array(list(map(_as_weight, weights)))
         usable = (events.weights >= 0) & (events.weights <= LARGEST_WEIGHT)
         faults |= where(~usable, _BAD_WEIGHT, len(weights))
-    if served := _optional(parsed, "served"):
+    if served := _optional(parsed, "served", present):
         views, classes = model_type(settings.model.kind).views, settings.features.max_classes
         events.joined, events.served = decode_served(served, model_id, views, classes)
         if settings.join.max_age:  # its own join made them, if need be before a restore
@@ -138,8 +139,8 @@ def _without(events: Events, faults: Faults, parsed: Parsed) -> Events:
     return replace(events, rows=events.rows.compact())
 
 
-def _optional(parsed: Parsed, name: str) -> list[Any] | None:
-    values = parsed.field(name)
+def _optional(parsed: Parsed, name: str, present: set[str]) -> list[Any] | None:
+    values = parsed.field(name) if name in present else []
     return None if values.count(None) == len(values) else values
 
 

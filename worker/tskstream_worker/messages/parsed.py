@@ -49,6 +49,9 @@ class Parsed:
     def field(self, name: str) -> list[Any]:
         return list(map(dict.get, self.messages, repeat(name)))
 
+    def field_names(self) -> set[str]:
+        return set().union(*self.messages)
+
     def refuse(self, faults: Faults) -> None:
         if faults:
             send_dead_letters(self.records, faults, self._out)

@@ -1,6 +1,5 @@
 """The poll loop."""
 
-import gc
 import threading
 import time
 from collections.abc import Collection
@@ -20,7 +19,7 @@ from tskstream_worker.runtime.assignment import Assignment
 from tskstream_worker.runtime.checkpoints import Checkpoints
 from tskstream_worker.runtime.commit import commit
 from tskstream_worker.runtime.gauges import read_gauges
-from tskstream_worker.runtime.memory import release_memory
+from tskstream_worker.runtime.memory import release_memory, tuned_for_polls
 from tskstream_worker.runtime.recovery import Recovery
 from tskstream_worker.runtime.slot import Slot
 from tskstream_worker.runtime.start import load_registry, load_start_model, warm_up
@@ -104,10 +103,7 @@ class Worker:
         self._tasks = Assignment(cluster, self._group, self._reader, recovery, start_model)
         self._checkpoints = Checkpoints(store, milliseconds(settings.checkpoint_interval) / 1000)
         warm_up(settings)
-        # Parsing makes many containers and no cycles, and would set off the collector all the time.
-        gc.freeze()
-        gc.disable()
-        closing.callback(gc.enable)
+        closing.enter_context(tuned_for_polls())
         self._group.join()
         log.info("started", name=settings.name, model=settings.model.kind, scope=settings.scope)
 
@@ -187,7 +183,7 @@ class Worker:
             self._tidy_at = time.monotonic() + 1
             self.metrics.set_gauges(read_gauges(self._tasks, self._reader, self._checkpoints))
             self._cluster.admin.poll(0)  # or its log lines pile up
-            release_memory()
+            release_memory(trim=bool(self.settings.join.max_age))
 
     def _finish(self) -> None:
         """Checkpoint everything, so that the next owner has nothing to replay."""
