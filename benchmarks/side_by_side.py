@@ -38,7 +38,10 @@ def worker_rate(deployment, topic, total, settings=None):
     own = {"name": f"{deployment.name}.{run}", "predict_labelled": topic == "labelled"}
     worker = deployment.start(inputs | own | (settings or {}))
     try:
-        return rate(worker.process, written(deployment, f"{run}.predictions"), total)
+        offsets = written(deployment, f"{run}.predictions")
+        # Each commit's marker takes an offset too, which counts where polls are small.
+        per_event = 1 + 1 / deployment.settings.get("max_poll", float("inf"))
+        return rate(worker.process, lambda: offsets() / per_event, total)
     finally:
         worker.kill()
 

@@ -28,16 +28,25 @@ def fetched(partition, times):
 def test_an_input_waits_for_one_that_has_unread_records_but_not_for_an_empty_one():
     inbox = Inbox({EVENTS: 0, FEEDBACK: 0}, lead=10)
     inbox.receive(fetched(EVENTS, range(MOST_HELD + 200)), now=10**9)
-    assert inbox.release(lambda _: {FEEDBACK: 2}) == {}
+    assert inbox.release(10**6, lambda _: {FEEDBACK: 2}) == {}
     assert inbox.wanted() == {FEEDBACK: 0}
     inbox.receive(fetched(FEEDBACK, [50]), now=10**9)
-    assert {role: len(r) for role, r in inbox.release(lambda _: {}).items()} == {
+    assert {role: len(r) for role, r in inbox.release(10**6, lambda _: {}).items()} == {
         "events": 61,
         "feedback": 1,
     }
     assert inbox.positions == {EVENTS: 61, FEEDBACK: 1}
     inbox.receive(Polled({}, {FEEDBACK: 2}), now=10**9)  # the other offset was a commit marker
-    assert len(inbox.release(lambda _: {FEEDBACK: 2})["events"]) == MOST_HELD + 139
+    assert len(inbox.release(10**6, lambda _: {FEEDBACK: 2})["events"]) == MOST_HELD + 139
+
+
+def test_a_release_is_the_earliest_records_and_no_more_than_was_asked():
+    inbox = Inbox({EVENTS: 0, FEEDBACK: 0}, lead=1000)
+    inbox.receive(fetched(EVENTS, range(0, 100, 2)), now=10**9)
+    inbox.receive(fetched(FEEDBACK, range(15, 100, 10)), now=10**9)
+    released = inbox.release(12, lambda _: {})
+    assert (released["events"].times[-1], released["feedback"].times.tolist()) == (20, [15])
+    assert inbox.has_more and inbox.positions == {EVENTS: 11, FEEDBACK: 1}
 
 
 def test_chunks_are_put_together_and_a_whole_without_its_start_is_passed_over():

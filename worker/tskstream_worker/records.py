@@ -87,6 +87,11 @@ class Outbox:
     judged: list[Judged] = field(default_factory=list)
     warnings: dict[str, dict[str, Any]] = field(default_factory=dict)  # log lines by event
 
+    @property
+    def messages(self) -> int:
+        """How many were taken in."""
+        return sum(count for series, count in self.counts.items() if series[0] == "messages")
+
     def send(self, role: Role, key: bytes | None, value: bytes) -> None:
         self.outputs.append(Output(role, np.zeros(1, np.int64), [key], [value]))
 

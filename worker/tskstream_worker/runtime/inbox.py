@@ -21,6 +21,7 @@ class Inbox:
         self.positions = dict(starts)  # after the last record released
         self._fetched = dict(starts)  # after the last record fetched, or a known end
         self._lead = lead
+        self.has_more = False  # the last release left records that were due
         self._held: dict[Partition, Records] = {}
         self._clocks = dict.fromkeys(starts, BEFORE_ALL)  # the time of the last record fetched
         self._frontiers = dict(self._clocks)  # no record before this time is to come
@@ -51,13 +52,14 @@ class Inbox:
         self.positions |= ends
         return has_moved
 
-    def release(self, find_ends: FindEnds) -> dict[Role, Records]:
+    def release(self, most: int, find_ends: FindEnds) -> dict[Role, Records]:
+        self.has_more = False
         if not self._held:
             return {}
-        limit = self._limit(find_ends)
+        counts = self._counts(most, self._limit(find_ends))
         released: dict[Role, list[Records]] = {}
-        for partition, records in list(self._held.items()):
-            if not (count := int(np.searchsorted(records.clock, limit, side="right"))):
+        for (partition, records), count in zip(list(self._held.items()), counts, strict=True):
+            if not count:
                 continue
             if count < len(records):
                 self._held[partition] = records.take(slice(count, None))
@@ -67,6 +69,18 @@ class Inbox:
             self.positions[partition] = int(records.offsets[-1]) + 1
             released.setdefault(partition.role, []).append(records)
         return {role: _merged(parts) for role, parts in released.items()}
+
+    def _counts(self, most: int, limit: int) -> list[int]:
+        """How many of each held partition's records are among the `most` earliest up to `limit`."""
+        clocks = [records.clock for records in self._held.values()]
+        counts = [int(np.searchsorted(clock, limit, side="right")) for clock in clocks]
+        self.has_more = sum(counts) > most
+        if not self.has_more:
+            return counts
+        due = [clock[: min(count, most)] for clock, count in zip(clocks, counts, strict=True)]
+        owners = np.repeat(np.arange(len(due)), list(map(len, due)))
+        earliest = owners[np.argsort(np.concatenate(due), kind="stable")[:most]]
+        return list(map(int, np.bincount(earliest, minlength=len(due))))
 
     def _limit(self, find_ends: FindEnds) -> int:
         newest = max(self._frontiers[partition] for partition in self._held)

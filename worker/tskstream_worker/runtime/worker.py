@@ -71,14 +71,14 @@ class Worker:
         self.health.ready = True
 
         out = Outbox()
-        is_due = any(slot.uncommitted for slot in tasks)
+        is_due = any(slot.uncommitted or slot.inbox.has_more for slot in tasks)
         polled = tasks.poll(self._poll_limit, 0 if is_due else IDLE_SECONDS)
         began = time.monotonic()
         for slot in tasks:
             slot.inbox.receive(polled, round(time.time() * 1000))
         for slot in filter(tasks.can_work, tasks):
             self._process(slot, out)
-        self._pace(sum(map(len, polled.records.values())), time.monotonic() - began)
+        self._pace(out.messages, time.monotonic() - began)
         self._commit(out)
         self._checkpoints.start_due(tasks)
         self._tidy()
@@ -113,7 +113,7 @@ class Worker:
             raise Stopped
 
     def _process(self, slot: Slot, out: Outbox) -> None:
-        if polled := slot.inbox.release(self._find_ends):
+        if polled := slot.inbox.release(self._poll_limit, self._find_ends):
             slot.uncommitted = True
             slot.change = slot.task.process(polled, out)
             for role, records in polled.items():
@@ -153,7 +153,7 @@ class Worker:
     def _halt_if_flooded(self, out: Outbox) -> None:
         if (limit := self.settings.max_dead_letter_share) is None:
             return
-        self._recent_messages += sum(n for key, n in out.counts.items() if key[0] == "messages")
+        self._recent_messages += out.messages
         self._recent_dead_letters += len(out.values("dead_letters"))
         bad, seen = self._recent_dead_letters, self._recent_messages
         if bad > limit * max(seen, _DEAD_LETTER_WINDOW) and "dead letters" in out.warnings:
