@@ -5,10 +5,11 @@ The layout is sparse, so its size follows the input's even when no two events sh
 
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain, compress, repeat
-from operator import is_
+from itertools import chain, compress, repeat, starmap
+from operator import is_, itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -84,6 +85,8 @@ class Rows:
     @classmethod
     def from_features(cls, features: Sequence[Any]) -> Self:
         """From JSON objects and arrays. Any other type raises TypeError."""
+        with suppress(LookupError, TypeError, struct.error):
+            return cls.from_matrix(_same_numbers(features), list(features[0]))
         is_array = np.zeros(len(features), bool)
         try:
             values = list(chain.from_iterable(map(dict.values, features)))
@@ -219,6 +222,17 @@ def _used(texts: Texts, codes: Ints32) -> tuple[Texts, Ints32]:
     if used.all():
         return texts, codes
     return Texts(compress(texts.strings, used.tolist())), _recode(np.cumsum(used) - 1, codes)
+
+
+def _same_numbers(features: Sequence[Any]) -> Floats:
+    """The commonest batch, in one pass. Raises unless all have the same names, and only numbers."""
+    names = list(dict.keys(features[0]))
+    # For one name, itemgetter would give a bare value, and a list there would pass for a row.
+    if len(names) < 2 or sum(map(len, features)) != len(names) * len(features):
+        raise KeyError("not the same names")
+    pack = struct.Struct(f"{len(names)}d").pack
+    packed = bytearray().join(starmap(pack, map(itemgetter(*names), features)))
+    return np.frombuffer(packed).reshape(len(features), len(names))
 
 
 def _as_floats(values: Sequence[Any]) -> Floats:
