@@ -134,7 +134,12 @@ class Harness:
             self.workers.pop(self._victim()).stop()
 
     def _broker_restart(self):
-        self.kafka.kill_and_restart()
+        # Even an idempotent producer can repeat a batch that was in flight at the kill, and the
+        # workers would rightly answer both copies.
+        with self.traffic.sending:
+            assert self.deployment.producer.flush(120) == 0
+            self.kafka.stop()
+        self.kafka.restart()
 
     def _store_outage(self):
         self.s3.process.send_signal(signal.SIGSTOP)

@@ -27,12 +27,14 @@ class Traffic(threading.Thread):
         self.deployment, self.mode, self.seed = deployment, mode, seed
         self.sent = defaultdict(list)  # by topic: (message, key, time)
         self.began = round(time.time() - 3 * 86_400) * 1000  # past, yet within retention
+        self.sending = threading.Lock()
         self.ticks, self.finished = 0, threading.Event()
 
     def run(self):
         while not self.finished.wait(TICK_SECONDS):
             if len(self.deployment.producer) < 5000:  # or the broker is away
-                self.tick()
+                with self.sending:
+                    self.tick()
             self.deployment.producer.poll(0)
 
     def tick(self):

@@ -110,8 +110,7 @@ class KillableKafka(LocalKafka):
         self.stop()
         self._controller.stop()
 
-    def kill_and_restart(self):
-        self.stop()
+    def restart(self):
         time.sleep(self.SESSION_SECONDS + 1)  # until the controller has fenced it
         self.start()
 
