@@ -23,9 +23,9 @@ from benchmarks.common import (
     to_events,
 )
 from tskstream.classifier import Classifier
+from tskstream.evaluation import prequential
 from tskstream.models.anticipating import Anticipating, AnticipatingOptions, blend
 from tskstream.models.anticipating.recipe import Recipe
-from tskstream.replay import prequential
 
 DELAYS, SHUFFLES, BINS = (0, 100), 5, 15
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tskstream.events import Events, label_text
-from tskstream.rows import Rows
+from tskstream.batches.events import Events, label_text
+from tskstream.batches.rows import Rows
 
 REAL_STREAMS = (
     "chess", "eeg_eye", "elec2", "gas", "insects_gradual", "noaa", "outdoor", "ozone",

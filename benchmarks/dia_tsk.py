@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import cpu_seconds, print_table, read_frame, to_events
-from tskstream.encoding import Encoder, FeatureOptions
+from tskstream.features import Encoder, FeatureOptions
 from tskstream.models import new_model
 from tskstream.models.dia_tsk import kernels
 

@@ -12,15 +12,15 @@ from river.drift import ADWIN
 from scipy.signal import lfilter
 
 from benchmarks.common import REAL_STREAMS, cpu_seconds, print_table, read_frame, to_events
+from tskstream.batches.outcome import decide
 from tskstream.classifier import Classifier
-from tskstream.columns import Column
-from tskstream.drift.data import DataMonitor
+from tskstream.drift.data.detector import DataDetector
 from tskstream.drift.options import DriftOptions
-from tskstream.drift.performance import PerformanceMonitor
-from tskstream.encoding import Encoder, FeatureOptions
+from tskstream.drift.performance.detector import PerformanceDetector
+from tskstream.features import Encoder, FeatureOptions
+from tskstream.features.columns import Column
 from tskstream.models import KINDS, new_model
-from tskstream.outcome import decide
-from tskstream.packing import pack
+from tskstream.storage.packing import pack
 
 OPTIONS = DriftOptions()
 CHUNK = 50_000
@@ -137,7 +137,7 @@ def median_delays(new_source, scale=1):
         random = np.random.default_rng(seed)
         change = scale * random.integers(5000, 6000)
         scored = new_source()(random, np.arange(change + scale * PATIENCE) >= change)
-        rows, mistakes = watch(PerformanceMonitor(), *scored)
+        rows, mistakes = watch(PerformanceDetector(), *scored)
         delays.append((delay(rows, change), delay(adwin_rows(ADWIN(), mistakes), change)))
     return " / ".join(map(shown, np.median(delays, axis=0)))
 
@@ -159,7 +159,7 @@ def performance_delays(_):
 
 def performance_false_alarms(arguments):
     def count(source):
-        random, monitor, adwin = np.random.default_rng(0), PerformanceMonitor(), ADWIN()
+        random, monitor, adwin = np.random.default_rng(0), PerformanceDetector(), ADWIN()
         ours = theirs = 0
         for _ in range(arguments.events // CHUNK):
             rows, mistakes = watch(monitor, *source(random, np.zeros(CHUNK, bool)))
@@ -180,14 +180,14 @@ def performance_false_alarms(arguments):
 
 def data(arguments):
     def measure(draw):
-        random, monitor, alarms, delays = np.random.default_rng(0), DataMonitor(), 0, []
+        random, monitor, alarms, delays = np.random.default_rng(0), DataDetector(), 0, []
         for _ in range(arguments.events // CHUNK):
             alarms += len(fired(monitor.update(draw(random, (CHUNK, 20)), COLUMNS, None, OPTIONS)))
         for _ in range(2 * RUNS):
             change, moved = random.integers(2000, 6000), random.integers(20)
             X = draw(random, (change + PATIENCE, 20))
             X[change:, moved] += 1
-            found = fired(DataMonitor().update(X, COLUMNS, None, OPTIONS))
+            found = fired(DataDetector().update(X, COLUMNS, None, OPTIONS))
             rows = [each.row for each in found if each.features[0]["name"] == f"x{moved}"]
             delays.append(delay(rows, change))
         return alarms, shown(np.median(delays)), shown(max(delays))
@@ -221,20 +221,20 @@ def speed(_):
     print_table(
         ["10 features", "µs an event", "Speed beside one ADWIN", "µs a call", "State, KB"],
         [
-            measure("performance", PerformanceMonitor(), scored),
+            measure("performance", PerformanceDetector(), scored),
             measure(
                 "performance, with a slow view",
-                PerformanceMonitor(),
+                PerformanceDetector(),
                 lambda at: (*scored(at), probabilities[at]),
             ),
-            measure("data", DataMonitor(), lambda at: (X[at], columns, times[at], OPTIONS)),
+            measure("data", DataDetector(), lambda at: (X[at], columns, times[at], OPTIONS)),
         ],
     )
 
 
 def real_streams(arguments):
     def performance_alerts(kind, events):
-        model, monitor, count = new_model(kind), PerformanceMonitor(), 0
+        model, monitor, count = new_model(kind), PerformanceDetector(), 0
         for run in Classifier(model).learn(events).runs:
             if run.new_class is None:
                 count += len(watch(monitor, *judged(model, run.scores, run.y))[0])
@@ -242,7 +242,7 @@ def real_streams(arguments):
 
     def counts(name):
         events = to_events(read_frame(arguments.folder / "streams" / f"{name}.csv"))
-        monitor = DataMonitor()
+        monitor = DataDetector()
         runs = Encoder(FeatureOptions()).encode(events.rows, np.ones(len(events), bool))
         moved = sum(len(fired(monitor.update(r.X, r.columns, None, OPTIONS))) for r in runs)
         return name, f"{len(events):,}", moved, *(performance_alerts(k, events) for k in KINDS)

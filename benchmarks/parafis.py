@@ -22,8 +22,8 @@ from benchmarks.common import (
     to_events,
 )
 from tskstream.classifier import Classifier
+from tskstream.evaluation import prequential
 from tskstream.models import new_model
-from tskstream.replay import prequential
 
 STREAMS = (
     "electricity", "hyperplane", "iris_plus", "car_plus", "plane10d", "weather", "sea", "sinh",

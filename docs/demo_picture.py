@@ -6,10 +6,10 @@ from pathlib import Path
 
 from rich.console import Console
 
-from tskstream_worker import logs
-from tskstream_worker.demo.show import show_demo
+from tskstream_worker.monitoring import logs
 from tskstream_worker.settings import Settings
-from tskstream_worker.tables.reading import Reading
+from tskstream_worker.tools.demo.show import show_demo
+from tskstream_worker.tools.tables.reading import Reading
 
 logs.configure("error")
 console = Console(file=io.StringIO(), width=100, height=40, record=True)

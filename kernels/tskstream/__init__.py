@@ -14,29 +14,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tskstream.batches.events import Events as Events
+    from tskstream.batches.faults import RefusedRows as RefusedRows
+    from tskstream.batches.rows import Rows as Rows
     from tskstream.classifier import Classifier as Classifier
-    from tskstream.encoding import FeatureOptions as FeatureOptions
-    from tskstream.events import Events as Events
-    from tskstream.faults import RefusedRows as RefusedRows
-    from tskstream.files import UnreadableFile as UnreadableFile
+    from tskstream.evaluation import prequential as prequential
+    from tskstream.features import FeatureOptions as FeatureOptions
     from tskstream.models import new_model as new_model
-    from tskstream.replay import prequential as prequential
-    from tskstream.rows import Rows as Rows
-    from tskstream.rule_text import describe_rules as describe_rules
-    from tskstream.rule_text import feature_relevance as feature_relevance
+    from tskstream.reasons.rules import describe_rules as describe_rules
+    from tskstream.reasons.rules import feature_relevance as feature_relevance
+    from tskstream.storage.errors import UnreadableFile as UnreadableFile
 
 # Imported on first use: the command line must set NumPy's threads before NumPy loads.
 _MODULE_OF = {
     "Classifier": "classifier",
-    "Events": "events",
-    "FeatureOptions": "encoding",
-    "RefusedRows": "faults",
-    "Rows": "rows",
-    "UnreadableFile": "files",
-    "describe_rules": "rule_text",
-    "feature_relevance": "rule_text",
+    "Events": "batches.events",
+    "FeatureOptions": "features",
+    "RefusedRows": "batches.faults",
+    "Rows": "batches.rows",
+    "UnreadableFile": "storage.errors",
+    "describe_rules": "reasons.rules",
+    "feature_relevance": "reasons.rules",
     "new_model": "models",
-    "prequential": "replay",
+    "prequential": "evaluation",
 }
 __all__ = list(_MODULE_OF)
 

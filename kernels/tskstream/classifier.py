@@ -5,18 +5,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from tskstream.arrays import Bools, Floats, Ints, State, padded
-from tskstream.encoding import Encoded, Encoder, FeatureOptions
-from tskstream.events import Events, Label, label_text
-from tskstream.faults import Fault
-from tskstream.ledger import Ledger
+from tskstream.batches.events import Events, Label, label_text
+from tskstream.batches.faults import Fault
+from tskstream.batches.outcome import NO_CLASS, Outcome, Scored
+from tskstream.batches.rows import Rows
+from tskstream.batches.targets import UNSEEN, targets
+from tskstream.batches.texts import LONGEST_NAME
+from tskstream.features import Encoded, Encoder, FeatureOptions
 from tskstream.models import new_model
 from tskstream.models.base import Model
-from tskstream.outcome import NO_CLASS, Outcome, Scored
-from tskstream.packing import pack, unpack
-from tskstream.rows import Rows
-from tskstream.targets import UNSEEN, targets
-from tskstream.texts import LONGEST_NAME
+from tskstream.models.ledger import Ledger
+from tskstream.numerics.arrays import Bools, Floats, Ints, State, padded
+from tskstream.storage.packing import pack, unpack
 
 _NO_WEIGHTS, _UNIT_WEIGHT = np.empty(0), np.ones(1)
 

@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 from river import base
 
-from tskstream import adapting, frames
-from tskstream.adapting import FilePath, Settings
-from tskstream.events import Label
+from tskstream import estimators
+from tskstream.batches import frames
+from tskstream.batches.events import Label
+from tskstream.batches.rows import Rows
+from tskstream.estimators import FilePath, Settings
 from tskstream.models import DEFAULT_KIND, KINDS
-from tskstream.rows import Rows
 
 _LABEL_TYPES = (str, int, bool)
 
@@ -44,7 +45,7 @@ class TSKClassifier(base.Classifier):  # type: ignore[misc]
         self, kind: str = DEFAULT_KIND, options: Settings = None, features: Settings = None
     ) -> None:
         self.kind, self.options, self.features = kind, options, features
-        self.classifier = adapting.new_classifier(kind, options, features)
+        self.classifier = estimators.new_classifier(kind, options, features)
 
     @property
     def _multiclass(self) -> bool:
@@ -56,33 +57,33 @@ class TSKClassifier(base.Classifier):  # type: ignore[misc]
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
         if w != 1 or type(y) not in _LABEL_TYPES or not self.classifier.learn_plain(x, y):
-            event = adapting.labelled(frames.dict_rows(x), [y], None if w == 1 else w)
-            adapting.learn(self.classifier, event)
+            event = estimators.labelled(frames.dict_rows(x), [y], None if w == 1 else w)
+            estimators.learn(self.classifier, event)
 
     def predict_proba_one(self, x: dict[Any, Any], **_: Any) -> dict[Label, float]:
         """Empty before any label, and even among the classes seen until the model is ready."""
         classifier = self.classifier
         probabilities = classifier.score_plain(x)
         if probabilities is None:
-            probabilities = adapting.probabilities(classifier, frames.dict_rows(x))[0]
+            probabilities = estimators.probabilities(classifier, frames.dict_rows(x))[0]
         return dict(zip(classifier.classes, probabilities.tolist()))  # noqa: B905
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """The same as `learn_one` on each row of a data frame in turn, and much faster."""
-        events = adapting.labelled(_rows(X), np.asarray(y).tolist(), w)
-        adapting.declare_categories(self.classifier, frames.categorical_columns(X, _names(X)))
-        adapting.learn(self.classifier, events)
+        events = estimators.labelled(_rows(X), np.asarray(y).tolist(), w)
+        estimators.declare_categories(self.classifier, frames.categorical_columns(X, _names(X)))
+        estimators.learn(self.classifier, events)
 
     def predict_proba_many(self, X: Any) -> Any:
         """A data frame of the same library as X, with a column for each class."""
-        probabilities = adapting.probabilities(self.classifier, _rows(X))
+        probabilities = estimators.probabilities(self.classifier, _rows(X))
         if hasattr(X, "index"):
             return type(X)(probabilities, index=X.index, columns=list(self.classifier.classes))
         return type(X)(dict(zip(map(str, self.classifier.classes), probabilities.T, strict=True)))
 
     def predict_many(self, X: Any) -> Any:
         """A series of the same library as X."""
-        probabilities = adapting.probabilities(self.classifier, _rows(X))
+        probabilities = estimators.probabilities(self.classifier, _rows(X))
         classes = self.classifier.classes
         labels = [classes[c] for c in probabilities.argmax(1)] if classes else [None] * len(X)
         series = type(X[X.columns[0]])
@@ -90,13 +91,13 @@ class TSKClassifier(base.Classifier):  # type: ignore[misc]
 
     def save(self, path: FilePath) -> None:
         """Write a model file, which `load`, `tskstream inspect` and `tskstream restore` take."""
-        adapting.save(self.classifier, path)
+        estimators.save(self.classifier, path)
 
     @classmethod
     def load(cls, path: FilePath, key: str | None = None) -> Self:
         """From a model file or a learner's checkpoint. `key` picks one of per-key models."""
-        classifier, _ = adapting.load(path, key)
-        model = cls(**adapting.settings_of(classifier))
+        classifier, _ = estimators.load(path, key)
+        model = cls(**estimators.settings_of(classifier))
         model.classifier = classifier
         return model
 

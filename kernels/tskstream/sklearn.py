@@ -10,12 +10,13 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tskstream import adapting, frames
-from tskstream.adapting import FilePath, Settings
-from tskstream.arrays import Floats
-from tskstream.events import Events, label_text
+from tskstream import estimators
+from tskstream.batches import frames
+from tskstream.batches.events import Events, label_text
+from tskstream.batches.rows import Rows
+from tskstream.estimators import FilePath, Settings
 from tskstream.models import DEFAULT_KIND
-from tskstream.rows import Rows
+from tskstream.numerics.arrays import Floats
 
 # `fit` has the whole table, so dia-tsk fixes its scaling on far more rows than a stream waits for.
 _FIT_OPTIONS = {"dia-tsk": {"initial_events": 10_000}}
@@ -78,13 +79,13 @@ class TSKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh and learn each row once. However few the rows, they give a model."""
         options = {**_FIT_OPTIONS.get(self.kind, {}), **(self.options or {})}
-        self.classifier_ = adapting.new_classifier(self.kind, options, self.features)
+        self.classifier_ = estimators.new_classifier(self.kind, options, self.features)
         events = self._events(X, y, sample_weight, None, reset=True)
         order = None
         if self.shuffle:
             order = check_random_state(self.random_state).permutation(len(events))
         while not self.classifier_.ready:  # a table shorter than a model's warm-up is repeated
-            adapting.learn(self.classifier_, events, order)
+            estimators.learn(self.classifier_, events, order)
             if not self.classifier_.classes:
                 raise ValueError("nothing to learn: every row is empty or has a weight of zero")
             self.classifier_.model.settle()
@@ -93,8 +94,8 @@ class TSKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn more rows, in order. `classes` is optional: a new class may come at any time."""
         if is_first := not hasattr(self, "classes_"):
-            self.classifier_ = adapting.new_classifier(self.kind, self.options, self.features)
-        adapting.learn(self.classifier_, self._events(X, y, sample_weight, classes, is_first))
+            self.classifier_ = estimators.new_classifier(self.kind, self.options, self.features)
+        estimators.learn(self.classifier_, self._events(X, y, sample_weight, classes, is_first))
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -105,8 +106,8 @@ class TSKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             classifier = deepcopy(classifier)
             classifier.model.settle()
         probabilities = np.zeros((len(rows), len(self.classes_)))
-        places = adapting.places_among(classifier, self.classes_.tolist())
-        probabilities[:, places] = adapting.probabilities(classifier, rows)
+        places = estimators.places_among(classifier, self.classes_.tolist())
+        probabilities[:, places] = estimators.probabilities(classifier, rows)
         return probabilities
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -117,13 +118,13 @@ class TSKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Write a model file, which `load`, `tskstream inspect` and `tskstream restore` take."""
         check_is_fitted(self)
         table = {"classes": self.classes_.tolist(), "names": self._names()}
-        adapting.save(self.classifier_, path, table=table)
+        estimators.save(self.classifier_, path, table=table)
 
     @classmethod
     def load(cls, path: FilePath, key: str | None = None) -> Self:
         """From a model file or a learner's checkpoint. `key` picks one of per-key models."""
-        classifier, state = adapting.load(path, key)
-        model, table = cls(**adapting.settings_of(classifier)), state.get("table", {})
+        classifier, state = estimators.load(path, key)
+        model, table = cls(**estimators.settings_of(classifier)), state.get("table", {})
         model.classifier_ = classifier
         model.classes_ = _sorted_labels(table.get("classes", classifier.classes))
         if names := table.get("names"):
@@ -152,10 +153,12 @@ class TSKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rows = self._rows(X, reset)
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_classification_targets(y)
-        events = adapting.labelled(rows, y.tolist(), weights)
+        events = estimators.labelled(rows, y.tolist(), weights)
         declared = [] if classes is None else [classes]
         self.classes_ = unique_labels(y, *declared, *([] if reset else [self.classes_]))
-        adapting.declare_categories(self.classifier_, frames.categorical_columns(X, self._names()))
+        estimators.declare_categories(
+            self.classifier_, frames.categorical_columns(X, self._names())
+        )
         return events
 
 

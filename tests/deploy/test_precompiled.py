@@ -61,4 +61,4 @@ def test_shared_memory_serves_where_there_is_no_temporary_folder(choose, monkeyp
 def test_kernels_can_be_declared_where_numba_finds_no_cache():
     # Only NUMBA_CACHE_DIR is tried, and it is not set: as if package and home were read-only.
     env = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
-    subprocess.run([sys.executable, "-c", "import tskstream.texts"], env=env, check=True)
+    subprocess.run([sys.executable, "-c", "import tskstream.batches.texts"], env=env, check=True)

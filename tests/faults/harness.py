@@ -12,7 +12,7 @@ from tests.faults import traffic as checks
 from tests.faults.traffic import MODES, PARTITIONS, Traffic
 from tests.faults.worker import STEPS
 from tests.services.programs import wait_until
-from tskstream.files import load
+from tskstream.storage.files import load
 
 WORKERS, MOST_WORKERS = 3, 4
 SESSION_SECONDS, TRANSACTION_SECONDS = 3, 4

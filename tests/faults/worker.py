@@ -12,7 +12,7 @@ from pathlib import Path
 from tskstream_worker.cli import main
 from tskstream_worker.kafka import writer
 from tskstream_worker.runtime.recovery import Recovery
-from tskstream_worker.store import Store
+from tskstream_worker.runtime.store import Store
 
 STEPS = (
     "begun", "changelog sent", "outputs sent", "offsets sent", "committing", "committed",

@@ -5,10 +5,10 @@ import pytest
 
 from tests.streams import feedback, stream
 from tests.worker.driver import Driver, probabilities
-from tskstream import files
 from tskstream.models import KINDS
-from tskstream.packing import unpack
-from tskstream_worker.records import Outbox
+from tskstream.storage import files
+from tskstream.storage.packing import unpack
+from tskstream_worker.codecs.records import Outbox
 from tskstream_worker.runtime.chunks import Assembler
 from tskstream_worker.runtime.pointer import Pointer
 

@@ -7,8 +7,8 @@ import orjson
 
 from tests.streams import feedback, stream, unlabelled
 from tests.worker.driver import Driver
-from tskstream import files
 from tskstream.models import KINDS
+from tskstream.storage import files
 from tskstream_worker.kafka.cluster import Partition
 from tskstream_worker.runtime.chunks import Whole, cut
 from tskstream_worker.runtime.inbox import Inbox

@@ -9,7 +9,7 @@ from confluent_kafka import Producer, TopicPartition
 
 from tests.streams import accuracy, stream, unlabelled
 from tests.worker.driver import Driver, probabilities
-from tskstream import files
+from tskstream.storage import files
 
 MESSAGES, PROBES = stream(2000), stream(200, seed=1)
 

@@ -7,7 +7,7 @@ import pytest
 
 from tskstream.models import new_model
 from tskstream.models.anticipating.blend import LATEST, MEMORY, SLOW
-from tskstream.packing import pack
+from tskstream.storage.packing import pack
 
 
 def started(columns, classes=2, **options):

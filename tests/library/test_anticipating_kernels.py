@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from tskstream import least_squares
-from tskstream.arrays import padded
-from tskstream.jit import vector_kernel
 from tskstream.models import new_model
 from tskstream.models.anticipating.blend import MEMORY
 from tskstream.models.anticipating.lanes import LANES, tiles_for
 from tskstream.models.anticipating.scale import BOUND, GRAIN, to_inputs
 from tskstream.models.anticipating.woodbury import woodbury
+from tskstream.numerics import least_squares
+from tskstream.numerics.arrays import padded
+from tskstream.numerics.jit import vector_kernel
 
 compiled_woodbury = vector_kernel(lambda *arguments: woodbury(*arguments))
 

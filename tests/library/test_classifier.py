@@ -18,11 +18,11 @@ from tests.library.untidy import (
     trained,
     untidy,
 )
-from tskstream.faults import Fault
+from tskstream.batches.faults import Fault
+from tskstream.batches.outcome import NO_CLASS, decide
+from tskstream.batches.rows import Rows
 from tskstream.models import KINDS
-from tskstream.outcome import NO_CLASS, decide
-from tskstream.packing import pack
-from tskstream.rows import Rows
+from tskstream.storage.packing import pack
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from tests.library.untidy import cuts, new
-from tskstream.events import Events
+from tskstream.batches.events import Events
+from tskstream.batches.rows import Rows
 from tskstream.models import new_model
-from tskstream.rows import Rows
 
 PROBES = np.random.default_rng(9).random((200, 4))
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from tskstream.columns import Column
-from tskstream.drift.data import DataMonitor
+from tskstream.batches.rows import Rows
+from tskstream.drift.data.detector import DataDetector
 from tskstream.drift.options import DriftOptions
-from tskstream.encoding import Encoder, FeatureOptions
-from tskstream.packing import pack, unpack
-from tskstream.rows import Rows
+from tskstream.features import Encoder, FeatureOptions
+from tskstream.features.columns import Column
+from tskstream.storage.packing import pack, unpack
 
 OPTIONS = DriftOptions()
 
@@ -24,14 +24,14 @@ def random():
 def watch(X, times=None, options=OPTIONS, monitor=None, columns=None):
     X = np.ascontiguousarray(X[:, None] if X.ndim == 1 else X, float)
     columns = columns or [Column(f"x{index}") for index in range(X.shape[1])]
-    findings = (monitor or DataMonitor()).update(X, columns, times, options)
+    findings = (monitor or DataDetector()).update(X, columns, times, options)
     json.dumps([asdict(finding) for finding in findings], allow_nan=False)
     return findings
 
 
 def watch_table(**table):
     """As the worker does, through an encoder that finds the columns."""
-    rows, monitor = Rows.from_columns(table), DataMonitor()
+    rows, monitor = Rows.from_columns(table), DataDetector()
     runs = Encoder(FeatureOptions()).encode(rows, np.ones(len(rows), bool))
     return [found for run in runs for found in watch(run.X, monitor=monitor, columns=run.columns)]
 
@@ -233,13 +233,13 @@ def test_batching_early_columns_and_restarts_change_nothing(random):
     columns = [Column(f"x{index}") for index in range(10)]
     columns[6:9] = [Column("kind", True, name) for name in "abc"]
     times = 100 * np.arange(n)
-    whole, monitor, found = DataMonitor(), DataMonitor(), []
+    whole, monitor, found = DataDetector(), DataDetector(), []
     expected = watch(X, times, monitor=whole, columns=columns)
     for start, stop in pairwise([0, *np.sort(random.integers(n, size=500)).tolist(), n]):
         known = 8 + (stop > 9000) + (stop > 15_000)
         part = watch(X[start:stop, :known], times[start:stop], OPTIONS, monitor, columns[:known])
         found += [replace(finding, row=finding.row + start) for finding in part]
-        saved, firing, monitor = pack(monitor.state()), monitor.firing, DataMonitor()
+        saved, firing, monitor = pack(monitor.state()), monitor.firing, DataDetector()
         monitor.load(unpack(saved))
         assert monitor.firing == firing
     assert len(expected) == 6
@@ -249,7 +249,7 @@ def test_batching_early_columns_and_restarts_change_nothing(random):
 
 
 def test_rows_of_the_wrong_width_are_refused():
-    monitor = DataMonitor()
+    monitor = DataDetector()
     watch(np.zeros((5, 3)), monitor=monitor)
     with pytest.raises(ValueError, match="2 columns, but 3"):
         watch(np.zeros((5, 2)), monitor=monitor)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from tskstream.drift.options import DriftOptions
-from tskstream.drift.performance import PerformanceMonitor
+from tskstream.drift.performance.detector import PerformanceDetector
 from tskstream.models import new_model
-from tskstream.packing import pack, unpack
+from tskstream.storage.packing import pack, unpack
 
 OPTIONS = DriftOptions()
 
@@ -27,7 +27,7 @@ def stream(rates, classes=2, seed=0):
 
 def watch(probabilities, predicted, truth, times=None, options=OPTIONS, monitor=None, slow=None):
     names = [f"c{index}" for index in range(probabilities.shape[1])]
-    monitor = monitor or PerformanceMonitor()
+    monitor = monitor or PerformanceDetector()
     findings = monitor.update(probabilities, predicted, truth, names, times, options, slow)
     json.dumps([asdict(finding) for finding in findings], allow_nan=False)
     return findings
@@ -71,7 +71,7 @@ def test_an_error_that_always_wanders_a_little_is_no_drift_but_a_jump_is():
 
 @pytest.mark.parametrize("classes", [2, 128])
 def test_a_brief_rise_fires_once_and_recovers(classes):
-    monitor = PerformanceMonitor()
+    monitor = PerformanceDetector()
     rates = steps((0.15, 5000), (0.5, 300), (0.15, 30_000))
     fired, resolved = watch(*stream(rates, classes), monitor=monitor)
     assert (fired.kind, fired.status, resolved.status) == ("performance", "firing", "resolved")
@@ -216,7 +216,7 @@ def test_batching_new_classes_and_restarts_change_nothing():
     predicted[:1000] %= 2
     truth[:1000] %= 2
     times = 100 * np.arange(len(rates))
-    whole, monitor, found = PerformanceMonitor(), PerformanceMonitor(), []
+    whole, monitor, found = PerformanceDetector(), PerformanceDetector(), []
     slow = np.eye(4)[predicted] + probabilities
     expected = watch(probabilities, predicted, truth, times, monitor=whole, slow=slow)
     cuts = np.sort(np.random.default_rng(0).integers(len(rates), size=300)).tolist()
@@ -225,7 +225,7 @@ def test_batching_new_classes_and_restarts_change_nothing():
         part = probabilities[rows, :known].copy(), predicted[rows], truth[rows], times[rows]
         findings = watch(*part, monitor=monitor, slow=slow[rows, :known].copy())
         found += [replace(finding, row=finding.row + start) for finding in findings]
-        saved, firing, monitor = pack(monitor.state()), monitor.firing, PerformanceMonitor()
+        saved, firing, monitor = pack(monitor.state()), monitor.firing, PerformanceDetector()
         monitor.load(unpack(saved))
         assert monitor.firing == firing
     assert len(expected) >= 4

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from tskstream.columns import LARGEST_INPUT
-from tskstream.encoding import Encoder, FeatureOptions
-from tskstream.encoding.options import select
-from tskstream.packing import pack
-from tskstream.rows import Rows
+from tskstream.batches.rows import Rows
+from tskstream.features import Encoder, FeatureOptions
+from tskstream.features.columns import LARGEST_INPUT
+from tskstream.features.options import select
+from tskstream.storage.packing import pack
 
 
 def encode(encoder, features, learn=True):

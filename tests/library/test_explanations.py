@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from tests.library.untidy import payments, trained, untidy
-from tskstream.explanations import LISTED, explain
+from tskstream.batches.rows import Rows
 from tskstream.models import KINDS
-from tskstream.rows import Rows
+from tskstream.reasons.explanations import LISTED, explain
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 

@@ -7,9 +7,10 @@ import pytest
 import safetensors.numpy
 
 from tests.library.untidy import payments, trained
-from tskstream import files
 from tskstream.models import KINDS
-from tskstream.packing import pack
+from tskstream.storage import files
+from tskstream.storage.errors import NewerFile, UnreadableFile
+from tskstream.storage.packing import pack
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def path(tmp_path):
     return path
 
 
-def assert_refused(path, content, problem="", error=files.UnreadableFile):
+def assert_refused(path, content, problem="", error=UnreadableFile):
     path.write_bytes(content)
     with pytest.raises(error, match=rf"cannot open .*my-model\.safetensors: .*{problem}"):
         files.load(path)
@@ -72,7 +73,7 @@ def test_a_newer_format_is_refused(path, monkeypatch):
     with monkeypatch.context() as later_release:
         later_release.setattr(files, "FORMAT_VERSION", files.FORMAT_VERSION + 1)
         newer = files.seal(state)
-    assert_refused(path, newer, "upgrade tskstream", files.NewerFile)
+    assert_refused(path, newer, "upgrade tskstream", NewerFile)
 
 
 @pytest.mark.parametrize(
@@ -83,4 +84,4 @@ def test_a_newer_format_is_refused(path, monkeypatch):
 def test_a_newer_model_is_refused_in_one_line(path, change):
     state = files.unseal(path.read_bytes())
     state["models"][0][1] |= change
-    assert_refused(path, files.seal(state), "upgrade tskstream$", files.NewerFile)
+    assert_refused(path, files.seal(state), "upgrade tskstream$", NewerFile)

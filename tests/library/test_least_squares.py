@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tskstream.least_squares import sherman_morrison, woodbury
+from tskstream.numerics.least_squares import sherman_morrison, woodbury
 
 RIDGE = 1e-3
 

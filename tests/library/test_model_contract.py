@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from tskstream.columns import LARGEST_INPUT
+from tskstream.features.columns import LARGEST_INPUT
 from tskstream.models import KINDS, new_model
-from tskstream.packing import pack, unpack
+from tskstream.storage.packing import pack, unpack
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 

@@ -8,7 +8,7 @@ from tskstream.models import new_model
 from tskstream.models.parafis import structure, upkeep
 from tskstream.models.parafis.layout import OMEGA, PRINCIPAL, SLOW
 from tskstream.models.parafis.symmetric import tiled
-from tskstream.packing import pack, unpack
+from tskstream.storage.packing import pack, unpack
 
 CENTRES = np.array([[0.0, 0, 0], [4, 0, 0]])
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tests.library.untidy import assert_same_results, by_row, cuts, events_of, new, payments, untidy
+from tskstream.evaluation import LateLabels, prequential
 from tskstream.models import KINDS
-from tskstream.replay import LateLabels, prequential
 
 
 def one_at_a_time(classifier, events, clock, delay):

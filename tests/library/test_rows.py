@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tskstream.events import NO_LABEL, Events, code_labels
-from tskstream.packing import pack, unpack
-from tskstream.rows import Rows
-from tskstream.texts import hash_number, hash_strings
+from tskstream.batches.events import NO_LABEL, Events, code_labels
+from tskstream.batches.rows import Rows
+from tskstream.batches.texts import hash_number, hash_strings
+from tskstream.storage.packing import pack, unpack
 
 names = st.sampled_from(["a", "b", "x0", "", "é\n"])
 numbers = st.floats(allow_nan=False) | st.integers(-(2**53), 2**53) | st.booleans()

@@ -4,10 +4,16 @@ import numpy as np
 import pytest
 
 from tests.library.untidy import new, payments, trained
-from tskstream.columns import Column
+from tskstream.features.columns import Column
 from tskstream.models import KINDS
 from tskstream.models.base import RuleBase
-from tskstream.rule_text import MOST_CONDITIONS, Rule, RuleReader, describe_rules, feature_relevance
+from tskstream.reasons.rules import (
+    MOST_CONDITIONS,
+    Rule,
+    RuleReader,
+    describe_rules,
+    feature_relevance,
+)
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
 COLUMNS = (

@@ -8,9 +8,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.library.untidy import payments, trained
-from tskstream import RefusedRows, UnreadableFile, files
+from tskstream import RefusedRows, UnreadableFile
 from tskstream.models import KINDS
 from tskstream.sklearn import TSKClassifier
+from tskstream.storage import files
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
 WEIGHT_CHECK = "check_sample_weight_equivalence_on_dense_data"

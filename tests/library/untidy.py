@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from tskstream.batches.events import Events
+from tskstream.batches.rows import Rows
 from tskstream.classifier import Classifier
-from tskstream.encoding import FeatureOptions
-from tskstream.events import Events
+from tskstream.features import FeatureOptions
 from tskstream.models import new_model
-from tskstream.rows import Rows
 
 BAD_ROWS = ({"amount": "a lot"}, {"amount": [1]}, {"stray": 1}, {})
 

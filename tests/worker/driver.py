@@ -6,13 +6,13 @@ import numpy as np
 import orjson
 
 from tests.streams import as_bytes
-from tskstream.files import seal, unseal
-from tskstream.packing import pack, unpack
-from tskstream_worker.clock import BEFORE_ALL, steady
-from tskstream_worker.records import Outbox, Records
+from tskstream.storage.files import seal, unseal
+from tskstream.storage.packing import pack, unpack
+from tskstream_worker.codecs.records import Outbox, Records
+from tskstream_worker.runtime.clock import BEFORE_ALL, steady
 from tskstream_worker.settings import load_settings
 from tskstream_worker.tasks.learner import Learner
-from tskstream_worker.tasks.pager import Pager
+from tskstream_worker.tasks.merger import AlertMerger
 from tskstream_worker.tasks.scorer import Scorer
 
 START = 1_700_000_000_000
@@ -38,7 +38,10 @@ def reloaded(task, settings=None):
 class Driver:
     def __init__(self, settings=None, scorers=1):
         self.settings = settings_from(settings)
-        self.learner, self.pager = Learner(self.settings, 0, "aa"), Pager(self.settings, 0, "bb")
+        self.learner, self.pager = (
+            Learner(self.settings, 0, "aa"),
+            AlertMerger(self.settings, 0, "bb"),
+        )
         self.scorers = [Scorer(self.settings, p, f"cc{p}") for p in range(scorers)]
         self.learner.scorer_watches = self.scorers[0].watches
         self.sent, self.changes = defaultdict(list), defaultdict(list)

@@ -3,8 +3,8 @@ import pytest
 
 from tests.streams import feedback, stream, unlabelled
 from tests.worker.driver import Driver, reloaded
-from tskstream.packing import pack
-from tskstream_worker.join.buffer import SEALED
+from tskstream.storage.packing import pack
+from tskstream_worker.tasks.join.buffer import SEALED
 
 MINUTE = 60_000
 MESSAGES = stream(400)

@@ -17,9 +17,9 @@ from tests.services.programs import free_port
 from tests.services.registry import StandInRegistry, basic
 from tests.streams import stream, unlabelled
 from tests.worker.driver import Driver, probabilities
+from tskstream_worker.codecs.formats import registry as module
+from tskstream_worker.codecs.formats.registry import registry_parser
 from tskstream_worker.errors import Fatal, Unavailable
-from tskstream_worker.messages import registry as module
-from tskstream_worker.messages.registry import registry_parser
 from tskstream_worker.settings.schema import Registry
 
 

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from confluent_kafka import Producer
 
+from tskstream_worker.codecs.records import Records
 from tskstream_worker.kafka.cluster import Partition
+from tskstream_worker.kafka.partitioner import partition_of
 from tskstream_worker.kafka.reader import Polled
 from tskstream_worker.kafka.writer import produce_all
-from tskstream_worker.records import Records
-from tskstream_worker.restoring.partitioner import partition_of
 from tskstream_worker.runtime.checkpoints import prunable
 from tskstream_worker.runtime.chunks import CHUNK_BYTES, Assembler, Whole, cut
 from tskstream_worker.runtime.inbox import MOST_HELD, Inbox
 from tskstream_worker.runtime.pointer import Checkpoint
-from tskstream_worker.store import Stored
+from tskstream_worker.runtime.store import Stored
 
 EVENTS, FEEDBACK = Partition("events", 0), Partition("feedback", 0)
 

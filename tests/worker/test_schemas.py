@@ -6,7 +6,7 @@ import yaml
 from tests.schemas import FOLDER, assert_valid, validator
 from tests.streams import feedback, stream, unlabelled
 from tests.worker.driver import Driver
-from tskstream.faults import Reason
+from tskstream.batches.faults import Reason
 
 NAMES = sorted(path.stem for path in FOLDER.glob("*.json"))
 

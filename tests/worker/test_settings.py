@@ -1,7 +1,7 @@
 import pytest
 
 from tskstream_worker.errors import Fatal
-from tskstream_worker.logs import masked
+from tskstream_worker.monitoring.logs import masked
 from tskstream_worker.settings import load_settings
 
 

@@ -4,7 +4,7 @@ import pytest
 from tests.streams import accuracy, stream, unlabelled
 from tests.worker.driver import Driver, probabilities, reloaded, settings_from
 from tskstream.models import KINDS
-from tskstream.packing import pack, unpack
+from tskstream.storage.packing import pack, unpack
 from tskstream_worker.errors import Fatal
 
 HOUR = 3_600_000

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.streams import accuracy, stream, unlabelled
 from tests.worker.driver import Driver, probabilities
 from tskstream.models import KINDS
-from tskstream.packing import pack
+from tskstream.storage.packing import pack
 
 GOOD = stream(1200)
 FEATURES = GOOD[0]["features"]

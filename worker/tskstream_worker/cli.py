@@ -5,16 +5,16 @@ import sys
 
 import typer
 
-from tskstream_worker import logs
-from tskstream_worker.commands.backtest import backtest
-from tskstream_worker.commands.check import check
-from tskstream_worker.commands.demo import demo
-from tskstream_worker.commands.feed import feed
-from tskstream_worker.commands.inspect import inspect
-from tskstream_worker.commands.restore import restore
-from tskstream_worker.commands.run import run
 from tskstream_worker.errors import Fatal
+from tskstream_worker.monitoring import logs
 from tskstream_worker.precompiled import use_precompiled
+from tskstream_worker.tools.backtest.command import backtest
+from tskstream_worker.tools.check.command import check
+from tskstream_worker.tools.demo.command import demo
+from tskstream_worker.tools.feed.command import feed
+from tskstream_worker.tools.inspect.command import inspect
+from tskstream_worker.tools.restore.command import restore
+from tskstream_worker.tools.run.command import run
 
 app = typer.Typer(
     help="Learn readable fuzzy rules from a Kafka stream, exactly once.",

@@ -5,16 +5,16 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from tskstream.arrays import Bools, Ints, State
 from tskstream.drift.finding import Finding
-from tskstream.drift.records import Record, Records, flat, record_type
-from tskstream.jit import kernel
+from tskstream.numerics.arrays import Bools, Ints, State
+from tskstream.numerics.jit import kernel
+from tskstream.numerics.structs import Struct, Structs, flat, struct_type
 
 DAY = 86_400_000.0
 _NO_TIMES = np.empty(0, np.int64)
 
 # `began` is `seen` at the last firing, and `resolved_at` the record time of the last resolution.
-EPISODE = record_type("seen", "drifting", "firing", "began", "resolved_at")
+EPISODE = struct_type("seen", "drifting", "firing", "began", "resolved_at")
 
 
 class Report(NamedTuple):
@@ -38,7 +38,7 @@ def time_of(times: Ints, row: int) -> float:
 
 
 @kernel
-def turns(episode: Record, time: float, cool_down: float) -> bool:
+def turns(episode: Struct, time: float, cool_down: float) -> bool:
     """Start or end the episode if that is due, and say whether it was. NaN is no time."""
     if episode.drifting == episode.firing:
         return False
@@ -53,7 +53,7 @@ def turns(episode: Record, time: float, cool_down: float) -> bool:
     return True
 
 
-def ending(episode: Record, watched: Records) -> tuple[Bools, str]:
+def ending(episode: Struct, watched: Structs) -> tuple[Bools, str]:
     """Those that stayed at a new level in this episode or, if none did, those that came back."""
     stayed = watched["ended"] > episode["began"]
     if stayed.any():
@@ -61,7 +61,7 @@ def ending(episode: Record, watched: Records) -> tuple[Bools, str]:
     return -watched["ended"] > episode["began"], "recovered"
 
 
-class Monitor:
+class Detector:
     """A detector whose whole state is the arrays that `layout` names."""
 
     kind: ClassVar[Literal["performance", "data"]]
@@ -69,7 +69,7 @@ class Monitor:
 
     def __init__(self) -> None:
         self.firing = False
-        self._episode: Records = np.zeros(1, EPISODE)
+        self._episode: Structs = np.zeros(1, EPISODE)
         self._episode["resolved_at"] = np.nan
 
     def state(self) -> State:

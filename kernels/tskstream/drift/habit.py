@@ -1,8 +1,8 @@
 """Counts alarms that come close together, so that a cycle can be told from an incident."""
 
 from tskstream.drift.episode import DAY
-from tskstream.drift.records import Record
-from tskstream.jit import kernel
+from tskstream.numerics.jit import kernel
+from tskstream.numerics.structs import Struct
 
 STRIKES = 3  # alarms before their levels count as a cycle
 SHORTEST_MEMORY = 20_000  # events
@@ -12,13 +12,13 @@ HABIT = ("strikes", "since", "since_time", "memory")
 
 
 @kernel
-def remember(habit: Record, seen: float, time: float) -> None:
+def remember(habit: Struct, seen: float, time: float) -> None:
     habit.memory = max(8 * (seen - habit.since), habit.memory)
     habit.since, habit.since_time = seen, time
 
 
 @kernel
-def lapses(habit: Record, seen: float, time: float) -> bool:
+def lapses(habit: Struct, seen: float, time: float) -> bool:
     """True after each quiet spell of 8 times the gap between alarms, or of 8 days if sooner."""
     quiet = seen - habit.since
     if quiet < SHORTEST_MEMORY or not (quiet > habit.memory or time - habit.since_time > 8 * DAY):

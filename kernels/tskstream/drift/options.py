@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from tskstream.models.base import Options
+from tskstream.options import Options
 
 
 class DriftOptions(Options):

@@ -3,15 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
-
-from tskstream.arrays import Bools, Floats, Ints, State
-
-
-class Options(BaseModel):
-    """A group of settings: fixed once made, and strict about names."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+from tskstream.numerics.arrays import Bools, Floats, Ints, State
+from tskstream.options import Options
 
 
 class Split(NamedTuple):
@@ -65,6 +58,8 @@ class Model(ABC):
     views: ClassVar[int]
     # In a model that relearns fast, a view that does not. Its mistakes help to prove a drift.
     slow_view: ClassVar[int | None] = None
+    # Whether it has `unlearn`, and so needs the ids of the events that it learns.
+    can_unlearn: ClassVar[bool] = False
 
     options: Any
     # Columns first seen after this many learnt events are not read. None: they always are.

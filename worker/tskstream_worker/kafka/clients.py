@@ -9,7 +9,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from tskstream_worker.errors import Fatal, Unavailable
-from tskstream_worker.logs import log
+from tskstream_worker.monitoring.logs import log
 from tskstream_worker.settings import Settings
 
 Client = TypeVar("Client")

@@ -10,7 +10,7 @@ from confluent_kafka.cimpl import NewTopic
 
 from tskstream_worker.errors import Fatal, Unavailable
 from tskstream_worker.kafka.clients import REQUEST_SECONDS, Clients, explained
-from tskstream_worker.logs import log
+from tskstream_worker.monitoring.logs import log
 from tskstream_worker.settings.schema import ROLES, Role
 
 _WEEK_MS = "604800000"

@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, TopicPartition
 
 from tskstream_worker.kafka.clients import REQUEST_SECONDS, Clients, explained, failure, is_lasting
 from tskstream_worker.kafka.cluster import Cluster, Partition
-from tskstream_worker.logs import warn_sparingly
+from tskstream_worker.monitoring.logs import warn_sparingly
 from tskstream_worker.settings.schema import Role
 
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from confluent_kafka import KafkaError, Message
 
-from tskstream.texts import factorise
+from tskstream.batches.texts import factorise
+from tskstream_worker.codecs.records import Records, pick
 from tskstream_worker.errors import Fatal
 from tskstream_worker.kafka.clients import REQUEST_SECONDS, Clients, explained, failure, is_lasting
 from tskstream_worker.kafka.cluster import Cluster, Partition
-from tskstream_worker.logs import warn_sparingly
-from tskstream_worker.records import Records, pick
+from tskstream_worker.monitoring.logs import warn_sparingly
 from tskstream_worker.settings.schema import ROLES, Role
 
 # Long enough to gather what has been fetched, and short beside a commit.

@@ -12,11 +12,11 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from tskstream_worker.background import in_background
+from tskstream_worker.codecs.records import Output
 from tskstream_worker.errors import Aborted, Fatal
 from tskstream_worker.kafka.clients import REQUEST_SECONDS, Clients, explained, failure, is_lasting
 from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.group import Committed
-from tskstream_worker.records import Output
 
 # A dead worker's open transaction stalls readers for this long.
 TRANSACTION_MS = 10_000

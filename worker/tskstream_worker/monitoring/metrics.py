@@ -9,11 +9,11 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from tskstream.events import label_text
-from tskstream.faults import Reason
-from tskstream.outcome import NO_CLASS
+from tskstream.batches.events import label_text
+from tskstream.batches.faults import Reason
+from tskstream.batches.outcome import NO_CLASS
+from tskstream_worker.codecs.records import Judged, Outbox
 from tskstream_worker.monitoring.catalogue import CATALOGUE
-from tskstream_worker.records import Judged, Outbox
 
 Gauges: TypeAlias = dict[tuple[str, ...], float]  # by (name, *label values)
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import orjson
 
-from tskstream.files import models_in, seal, unseal
-from tskstream.packing import pack, unpack
-from tskstream_worker.records import Outbox, Records
+from tskstream.storage.files import models_in, seal, unseal
+from tskstream.storage.packing import pack, unpack
+from tskstream_worker.codecs.records import Outbox, Records
 from tskstream_worker.runtime.start import warm_up
 from tskstream_worker.settings import Settings
 from tskstream_worker.tasks.learner import Learner

@@ -8,7 +8,7 @@ from tskstream_worker.errors import Unavailable
 from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.group import Committed, Group, Membership
 from tskstream_worker.kafka.reader import Polled, Reader
-from tskstream_worker.logs import log
+from tskstream_worker.monitoring.logs import log
 from tskstream_worker.runtime.layout import SHARED_LEARNER, Place, places
 from tskstream_worker.runtime.model_feed import MODELS, Follower, Publisher
 from tskstream_worker.runtime.recovery import Recovery, pointer_of

@@ -6,13 +6,13 @@ from concurrent.futures import Future, wait
 from datetime import timedelta
 from typing import NamedTuple
 
-from tskstream.files import seal
+from tskstream.storage.files import seal
 from tskstream_worker.background import in_background
 from tskstream_worker.errors import Unavailable
-from tskstream_worker.logs import log, warn_sparingly
+from tskstream_worker.monitoring.logs import log, warn_sparingly
 from tskstream_worker.runtime.pointer import Checkpoint
 from tskstream_worker.runtime.slot import Slot
-from tskstream_worker.store import Store, Stored, object_path
+from tskstream_worker.runtime.store import Store, Stored, object_path
 from tskstream_worker.tasks.learner import Learner
 
 # About half a second of replay. A larger checkpoint waits for as much change as its own size.

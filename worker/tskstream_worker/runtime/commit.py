@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tskstream.packing import pack
+from tskstream.storage.packing import pack
+from tskstream_worker.codecs.records import Output
 from tskstream_worker.kafka.writer import Writer
-from tskstream_worker.records import Output
 from tskstream_worker.runtime.chunks import Whole, cut
 from tskstream_worker.runtime.slot import Slot
 

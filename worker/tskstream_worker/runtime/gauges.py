@@ -28,7 +28,7 @@ def read_gauges(tasks: Assignment, reader: Reader, checkpoints: Checkpoints) -> 
     sampled = [classifier.model for classifier in models[:_MODELS_SAMPLED]]
     gauges["rules",] = max((len(m.rule_ids()) for m in sampled if m.ready), default=0)
     for slot in tasks:
-        gauges["tasks", slot.place.kind.__name__.lower()] += 1
+        gauges["tasks", slot.place.kind.kind] += 1
         gauges["changelog_bytes",] += slot.logged_bytes
         age = 0 if slot.is_checkpointed else time.monotonic() - slot.changed_at
         gauges["checkpoint_age_seconds",] = max(gauges["checkpoint_age_seconds",], age)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
-from tskstream_worker.clock import BEFORE_ALL, steady
+from tskstream_worker.codecs.records import Records
 from tskstream_worker.kafka.cluster import Partition
 from tskstream_worker.kafka.reader import Polled
-from tskstream_worker.records import Records
+from tskstream_worker.runtime.clock import BEFORE_ALL, steady
 from tskstream_worker.settings.schema import Role
 
 MOST_HELD = 8000  # records of one partition; with more, it is not fetched

@@ -8,7 +8,7 @@ from tskstream_worker.settings import Settings
 from tskstream_worker.settings.schema import Role
 from tskstream_worker.tasks.base import Task
 from tskstream_worker.tasks.learner import Learner
-from tskstream_worker.tasks.pager import Pager
+from tskstream_worker.tasks.merger import AlertMerger
 from tskstream_worker.tasks.scorer import Scorer
 
 SIGNALS = Partition("signals", 0)
@@ -24,7 +24,7 @@ class Place(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.kind.__name__.lower()}-{self.number}"
+        return f"{self.kind.kind}-{self.number}"
 
 
 def places(settings: Settings, counts: Mapping[Role, int]) -> Iterator[Place]:
@@ -40,6 +40,6 @@ def places(settings: Settings, counts: Mapping[Role, int]) -> Iterator[Place]:
     for n in events:
         inputs = tuple(Partition(role, n) for role in roles)
         tasks.append(Place(Scorer, n, inputs, Partition("events", n)))
-    tasks.append(Place(Pager, 0, (SIGNALS,), SIGNALS))
+    tasks.append(Place(AlertMerger, 0, (SIGNALS,), SIGNALS))
     for index, task in enumerate(tasks):
         yield task._replace(changelog_partition=index % counts.get("changelog", len(tasks)))

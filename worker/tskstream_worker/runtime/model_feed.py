@@ -4,12 +4,13 @@ import time
 
 import numpy as np
 
-from tskstream.files import UnreadableFile, models_in
-from tskstream.packing import pack, unpack
+from tskstream.storage.errors import UnreadableFile
+from tskstream.storage.files import models_in
+from tskstream.storage.packing import pack, unpack
+from tskstream_worker.codecs.records import Output
 from tskstream_worker.errors import Fatal
 from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.reader import Polled, Reader
-from tskstream_worker.records import Output
 from tskstream_worker.runtime.chunks import Assembler, Whole, cut
 from tskstream_worker.runtime.slot import Slot
 from tskstream_worker.tasks.learner import Learner

@@ -4,24 +4,24 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 
-from tskstream.arrays import State
-from tskstream.files import NewerFile, UnreadableFile
-from tskstream.packing import unpack
+from tskstream.numerics.arrays import State
+from tskstream.storage.errors import NewerFile, UnreadableFile
+from tskstream.storage.packing import unpack
 from tskstream_worker.errors import Fatal, Unavailable
-from tskstream_worker.join.buffer import lead_allowed
 from tskstream_worker.kafka.clients import Clients
 from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.group import Committed, Group
 from tskstream_worker.kafka.reader import Reader
-from tskstream_worker.logs import log
+from tskstream_worker.monitoring.logs import log
 from tskstream_worker.runtime.chunks import Assembler
 from tskstream_worker.runtime.inbox import Inbox
 from tskstream_worker.runtime.layout import SIGNALS, Place
 from tskstream_worker.runtime.pointer import Checkpoint, Pointer
 from tskstream_worker.runtime.slot import Slot
+from tskstream_worker.runtime.store import Store, object_path
 from tskstream_worker.settings.values import moment
-from tskstream_worker.store import Store, object_path
 from tskstream_worker.tasks.base import Task
+from tskstream_worker.tasks.join.buffer import lead_allowed
 from tskstream_worker.tasks.learner import Learner
 from tskstream_worker.tasks.scorer import Scorer
 

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from tskstream.arrays import State
+from tskstream.numerics.arrays import State
 from tskstream_worker.kafka.cluster import Partition
 from tskstream_worker.kafka.group import Committed
 from tskstream_worker.runtime.inbox import Inbox

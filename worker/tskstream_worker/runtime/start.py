@@ -4,11 +4,12 @@ import numpy as np
 import orjson
 
 from tskstream.classifier import Classifier
-from tskstream.files import SHARED, UnreadableFile, models_in
+from tskstream.storage.errors import UnreadableFile
+from tskstream.storage.files import SHARED, models_in
+from tskstream_worker.codecs.records import Outbox, Records
 from tskstream_worker.errors import Fatal
-from tskstream_worker.records import Outbox, Records
+from tskstream_worker.runtime.store import read_file
 from tskstream_worker.settings import Settings
-from tskstream_worker.store import read_file
 from tskstream_worker.tasks.learner import Learner, check_model
 from tskstream_worker.tasks.scorer import Scorer
 
@@ -16,7 +17,7 @@ from tskstream_worker.tasks.scorer import Scorer
 def load_registry(settings: Settings) -> None:
     """A missing extra or a bad setting stops the start. An outage does not."""
     if settings.registry.url:
-        from tskstream_worker.messages.registry import registry_parser
+        from tskstream_worker.codecs.formats.registry import registry_parser
 
         registry_parser(settings.registry, settings.topic("events"))
 

@@ -5,16 +5,16 @@ import time
 from collections.abc import Collection
 from contextlib import ExitStack
 
+from tskstream_worker.codecs.records import Outbox
 from tskstream_worker.errors import Aborted, Fatal, Unavailable
 from tskstream_worker.kafka.clients import Clients
 from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.group import Group
 from tskstream_worker.kafka.reader import Reader
 from tskstream_worker.kafka.writer import Writer
-from tskstream_worker.logs import log, warn_sparingly
 from tskstream_worker.monitoring.health import Health
+from tskstream_worker.monitoring.logs import log, warn_sparingly
 from tskstream_worker.monitoring.metrics import Metrics
-from tskstream_worker.records import Outbox
 from tskstream_worker.runtime.assignment import Assignment
 from tskstream_worker.runtime.checkpoints import Checkpoints
 from tskstream_worker.runtime.commit import commit
@@ -23,9 +23,9 @@ from tskstream_worker.runtime.memory import release_memory, tuned_for_polls
 from tskstream_worker.runtime.recovery import Recovery
 from tskstream_worker.runtime.slot import Slot
 from tskstream_worker.runtime.start import load_registry, load_start_model, warm_up
+from tskstream_worker.runtime.store import deployment_store
 from tskstream_worker.settings import Settings
 from tskstream_worker.settings.values import milliseconds
-from tskstream_worker.store import deployment_store
 
 IDLE_SECONDS = 0.1
 LAST_CHECKPOINT_SECONDS = 20

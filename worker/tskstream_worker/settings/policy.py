@@ -9,9 +9,10 @@ from typing import Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from tskstream.drift.options import DriftOptions
-from tskstream.encoding import FeatureOptions
+from tskstream.features import FeatureOptions
 from tskstream.models import DEFAULT_KIND, KINDS, model_type, new_model
-from tskstream.models.base import Model, Options
+from tskstream.models.base import Model
+from tskstream.options import Options
 from tskstream_worker.settings.values import Duration, LabelText, TypedLabel
 
 

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 
-from tskstream.models.base import Options
+from tskstream.options import Options
 from tskstream_worker.errors import Fatal
 from tskstream_worker.settings.policy import Policy
 from tskstream_worker.settings.values import Duration, KafkaName, Moment

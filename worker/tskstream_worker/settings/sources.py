@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from pydantic import ValidationError
 
 from tskstream_worker.errors import Fatal
-from tskstream_worker.logs import keep_secret
+from tskstream_worker.monitoring.logs import keep_secret
 from tskstream_worker.settings.schema import Settings, StartFrom
 
 _PREFIX = "TSKSTREAM_"

@@ -1,18 +1,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from typing import ClassVar
 
 import numpy as np
 
-from tskstream.arrays import Ints, State
-from tskstream.events import Events
-from tskstream.files import SHARED
-from tskstream_worker.records import Outbox, Records
+from tskstream.batches.events import Events
+from tskstream.numerics.arrays import Ints, State
+from tskstream.storage.files import SHARED
+from tskstream_worker.codecs.records import Outbox, Records
 from tskstream_worker.settings import Settings
 from tskstream_worker.settings.schema import Role
 
 
 class Task(ABC):
     """State that is fed by some partitions, and can be rebuilt from its changes."""
+
+    kind: ClassVar[str]  # in the store's paths, the changelog's keys, logs and metrics
 
     def __init__(self, settings: Settings, partition: int = 0, lineage: str = "") -> None:
         """A lineage names one history of the task: a restore starts a new one."""

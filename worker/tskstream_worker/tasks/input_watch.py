@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from tskstream.arrays import State
-from tskstream.drift.data import DataMonitor
+from tskstream.batches.events import Events
+from tskstream.drift.data.detector import DataDetector
 from tskstream.drift.finding import Finding
-from tskstream.encoding import Encoded, Encoder, FeatureOptions
-from tskstream.events import Events
+from tskstream.features import Encoded, Encoder, FeatureOptions
+from tskstream.numerics.arrays import State
 from tskstream_worker.settings import Policy
 
 # When this many more served events have missed its schema than have fitted it, the schema is wrong.
@@ -21,7 +21,7 @@ class InputWatch:
     def __init__(self, generation: int = 0) -> None:
         self.generation = generation
         self.blind_from: int | None = None  # the row of the last batch at which it gave up
-        self._encoder, self._monitor = Encoder(FeatureOptions()), DataMonitor()
+        self._encoder, self._monitor = Encoder(FeatureOptions()), DataDetector()
         self._misfits = 0
 
     def see(self, events: Events, policy: Policy) -> Iterator[Finding]:

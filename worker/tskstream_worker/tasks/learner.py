@@ -6,20 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from tskstream.arrays import State
+from tskstream.batches.events import Events
+from tskstream.batches.faults import Fault
+from tskstream.batches.outcome import Outcome
 from tskstream.classifier import Classifier
-from tskstream.events import Events
-from tskstream.faults import Fault
-from tskstream.files import models_in, models_state
-from tskstream.outcome import Outcome
-from tskstream.packing import pack, unpack
+from tskstream.numerics.arrays import State
+from tskstream.storage.files import models_in, models_state
+from tskstream.storage.packing import pack, unpack
+from tskstream_worker.codecs.alerts import Origin
+from tskstream_worker.codecs.dead_letters import send_dead_letters
+from tskstream_worker.codecs.decode import decode_labelled
+from tskstream_worker.codecs.parsed import Parsed
+from tskstream_worker.codecs.predictions import encode_predictions, send_predictions
+from tskstream_worker.codecs.records import Outbox, Records
 from tskstream_worker.errors import Fatal
-from tskstream_worker.messages.alerts import Witness
-from tskstream_worker.messages.dead_letters import send_dead_letters
-from tskstream_worker.messages.decode import decode_labelled
-from tskstream_worker.messages.parsed import Parsed
-from tskstream_worker.messages.predictions import encode_predictions, send_predictions
-from tskstream_worker.records import Outbox, Records
 from tskstream_worker.settings import Policy, Settings
 from tskstream_worker.settings.policy import logged_policy
 from tskstream_worker.settings.schema import Role
@@ -32,6 +32,8 @@ KEY_EXPIRED = "The key was idle for keys.expire_after, and has been forgotten."
 
 
 class Learner(Task):
+    kind = "learner"
+
     def __init__(self, settings: Settings, partition: int = 0, lineage: str = "") -> None:
         super().__init__(settings, partition, lineage)
         self.models: dict[str, Classifier] = {}
@@ -132,9 +134,9 @@ class Learner(Task):
             return outcome
         self.models[key], watch = classifier, self.watches.of(key, events)
         partition = self.partition if policy.scope == "key" else None
-        witness = Witness(self.settings.name, self.lineage, partition, self.lineage)
+        origin = Origin(self.settings.name, self.lineage, partition, self.lineage)
         for run in outcome.runs:
-            watch.judge(events, run, policy, witness, out)
+            watch.judge(events, run, policy, origin, out)
         if policy.predict_labelled:
             versions = np.full(len(events), -1)
             for run in outcome.runs:
@@ -143,7 +145,7 @@ class Learner(Task):
                 versions[events.joined] = -1
             if len(served := np.flatnonzero(versions >= 0)) < len(events):
                 events, versions = events.take(served), versions[served]
-            watch.see(events, versions, policy, witness, out)
+            watch.see(events, versions, policy, origin, out)
         return outcome
 
     def _new_classifier(self, policy: Policy) -> Classifier:

@@ -4,24 +4,24 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tskstream.arrays import State
+from tskstream.batches.events import Events
+from tskstream.batches.outcome import Outcome
 from tskstream.classifier import Classifier
-from tskstream.events import Events
-from tskstream.files import SHARED
-from tskstream.outcome import Outcome
-from tskstream_worker.join.buffer import JoinBuffer
-from tskstream_worker.join.segment import Segment
-from tskstream_worker.messages.alerts import Witness
-from tskstream_worker.messages.dead_letters import send_dead_letters
-from tskstream_worker.messages.decode import decode_events, decode_feedback
-from tskstream_worker.messages.parsed import Parsed
-from tskstream_worker.messages.predictions import encode_predictions, send_predictions
-from tskstream_worker.records import Outbox, Records
+from tskstream.numerics.arrays import State
+from tskstream.storage.files import SHARED
+from tskstream_worker.codecs.alerts import Origin
+from tskstream_worker.codecs.dead_letters import send_dead_letters
+from tskstream_worker.codecs.decode import decode_events, decode_feedback
+from tskstream_worker.codecs.parsed import Parsed
+from tskstream_worker.codecs.predictions import encode_predictions, send_predictions
+from tskstream_worker.codecs.records import Outbox, Records
 from tskstream_worker.settings import Policy, Settings
 from tskstream_worker.settings.policy import logged_policy
 from tskstream_worker.settings.schema import Role
 from tskstream_worker.settings.values import milliseconds
 from tskstream_worker.tasks.base import Task, by_key
+from tskstream_worker.tasks.join.buffer import JoinBuffer
+from tskstream_worker.tasks.join.segment import Segment
 from tskstream_worker.tasks.learner import KEY_EXPIRED
 from tskstream_worker.tasks.serving import Serving, count_gaps, score
 from tskstream_worker.tasks.watch import Watches
@@ -29,6 +29,8 @@ from tskstream_worker.tasks.watch import Watches
 
 class Scorer(Task):
     """Its changes hold the scores that were served, so a replay needs no model."""
+
+    kind = "scorer"
 
     def __init__(self, settings: Settings, partition: int = 0, lineage: str = "") -> None:
         super().__init__(settings, partition, lineage)
@@ -93,12 +95,12 @@ class Scorer(Task):
             self.buffer = self.buffer.emptied()
 
     def _watch(self, events: Events, change: State, policy: Policy, out: Outbox) -> None:
-        witness = Witness(self.settings.name, self.lineage, self.partition, change["model_id"])
+        origin = Origin(self.settings.name, self.lineage, self.partition, change["model_id"])
         watched, versions = self.watches.by_key, dict(change["versions"])
         for key, _, own in by_key(events):
             if key in watched or key in versions or len(watched) < policy.keys.max_per_partition:
                 served_by = np.full(len(own), versions.get(key, 0))
-                self.watches.of(key, own).see(own, served_by, policy, witness, out)
+                self.watches.of(key, own).see(own, served_by, policy, origin, out)
             else:
                 out.counts["unwatched_events",] += len(own)
         if policy.keys.expire_after:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tskstream import explanations
+from tskstream.batches.events import Events
+from tskstream.batches.outcome import Outcome, decide
 from tskstream.classifier import Classifier
-from tskstream.events import Events
-from tskstream.outcome import Outcome, decide
-from tskstream_worker.records import Outbox
+from tskstream.reasons import explanations
+from tskstream_worker.codecs.records import Outbox
 from tskstream_worker.settings import Policy
 
 

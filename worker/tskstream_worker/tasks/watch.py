@@ -4,22 +4,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tskstream.arrays import Ints, State
+from tskstream.batches.events import Events, label_text
+from tskstream.batches.outcome import NO_CLASS, Scored, decide
 from tskstream.classifier import served_scores
 from tskstream.drift.finding import Finding
-from tskstream.drift.performance import PerformanceMonitor
-from tskstream.events import Events, label_text
+from tskstream.drift.performance.detector import PerformanceDetector
 from tskstream.models import model_type
-from tskstream.outcome import NO_CLASS, Scored, decide
-from tskstream_worker.messages.alerts import (
+from tskstream.numerics.arrays import Ints, State
+from tskstream_worker.codecs.alerts import (
     Alert,
-    Witness,
+    Origin,
     closing,
     make_alert,
     model_changes,
     raise_alert,
 )
-from tskstream_worker.records import Judged, Outbox
+from tskstream_worker.codecs.records import Judged, Outbox
 from tskstream_worker.settings import Policy
 from tskstream_worker.tasks.input_watch import InputWatch
 
@@ -31,26 +31,26 @@ class Watch:
         self.key, self.born = key, born
         self.last_seen = born  # record time
         self._open: dict[str, Alert] = {}
-        self._performance: PerformanceMonitor | None = None
+        self._performance: PerformanceDetector | None = None
         self._data: InputWatch | None = None
 
     def see(
-        self, events: Events, versions: Ints, policy: Policy, witness: Witness, out: Outbox
+        self, events: Events, versions: Ints, policy: Policy, origin: Origin, out: Outbox
     ) -> None:
         """Watch the inputs of events that were served."""
         while True:
             inputs = self._data = self._data or InputWatch()
             for finding in inputs.see(events, policy):
-                self._raise(finding, events.times, versions, witness, out, inputs.generation)
+                self._raise(finding, events.times, versions, origin, out, inputs.generation)
             if (row := inputs.blind_from) is None:
                 return
             if firing := self._open.pop("data", None):
-                raise_alert(closing(firing, self.last_seen, _NEW_SCHEMA), witness.lineage, out)
+                raise_alert(closing(firing, self.last_seen, _NEW_SCHEMA), origin.lineage, out)
             self._data = InputWatch(inputs.generation + 1)
             events, versions = events.take(slice(row, None)), versions[row:]
 
     def judge(
-        self, events: Events, run: Scored, policy: Policy, witness: Witness, out: Outbox
+        self, events: Events, run: Scored, policy: Policy, origin: Origin, out: Outbox
     ) -> None:
         """Hold the labels against what was served, or else against the scores just made."""
         times = None if events.times is None else events.times[run.rows]
@@ -58,7 +58,7 @@ class Watch:
         if run.classes:
             findings += self._check_errors(events, run, times, policy, out)
         for finding in sorted(findings, key=lambda finding: finding.row):
-            self._raise(finding, times, run.versions, witness, out)
+            self._raise(finding, times, run.versions, origin, out)
 
     def _check_errors(
         self, events: Events, run: Scored, times: Ints | None, policy: Policy, out: Outbox
@@ -74,7 +74,7 @@ class Watch:
         predicted = decide(probabilities, run.classes, policy.positive_label, policy.threshold)
         predicted[truth == NO_CLASS] = NO_CLASS
         out.judged.append(Judged(run.classes, predicted, truth))
-        monitor = self._performance = self._performance or PerformanceMonitor()
+        monitor = self._performance = self._performance or PerformanceDetector()
         return monitor.update(probabilities, predicted, truth, names, times, policy.drift, slow)
 
     def _raise(
@@ -82,17 +82,17 @@ class Watch:
         finding: Finding,
         times: Ints | None,
         versions: Ints,
-        witness: Witness,
+        origin: Origin,
         out: Outbox,
         generation: int = 0,
     ) -> None:
         time, version = None if times is None else int(times[finding.row]), versions[finding.row]
-        alert = make_alert(finding, witness, self.key, self.born + generation, time, int(version))
+        alert = make_alert(finding, origin, self.key, self.born + generation, time, int(version))
         if alert["status"] == "firing":
             self._open[finding.kind] = alert
         else:
             self._open.pop(finding.kind, None)
-        raise_alert(alert, witness.lineage, out)
+        raise_alert(alert, origin.lineage, out)
 
     def close(self, time: int, summary: str) -> Iterator[Alert]:
         """Resolve what is open, since this watch is about to be dropped."""
@@ -113,7 +113,7 @@ class Watch:
         watch = cls(state["key"], state["born"])
         watch.last_seen, watch._open = state["last_seen"], state["open"]
         if state["performance"]:
-            watch._performance = PerformanceMonitor()
+            watch._performance = PerformanceDetector()
             watch._performance.load(state["performance"])
         if state["data"]:
             watch._data = InputWatch.from_state(state["data"])

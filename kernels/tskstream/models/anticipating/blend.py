@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.arrays import Floats
 from tskstream.models.anticipating.lanes import step
+from tskstream.numerics.arrays import Floats
 
 OPINIONS = 5
 SLOW, FAST, MEMORY, LATEST, CORRECTION = range(OPINIONS)

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tskstream.arrays import Bools, Floats, Floats32
 from tskstream.models.anticipating.blend import FAST, SLOW
 from tskstream.models.anticipating.lanes import LANES, dot, load, step, store, tiles_for
 from tskstream.models.anticipating.recipe import Recipe
 from tskstream.models.anticipating.scale import GRAIN
 from tskstream.models.anticipating.woodbury import woodbury
+from tskstream.numerics.arrays import Bools, Floats, Floats32
 
 BLOCK = 16
 # P relates regressors only within groups of this many, which keeps the cost linear in columns.

@@ -15,8 +15,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
 from numpy.typing import NDArray
 
-from tskstream.arrays import Floats32
-from tskstream.jit import Function
+from tskstream.numerics.arrays import Floats32
+from tskstream.numerics.jit import Function
 
 Shorts: TypeAlias = NDArray[np.int16]
 

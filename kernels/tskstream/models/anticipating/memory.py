@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.arrays import Floats, Floats32, Ints
 from tskstream.models.anticipating.lanes import (
     LANES,
     least,
@@ -21,6 +20,7 @@ from tskstream.models.anticipating.lanes import (
 )
 from tskstream.models.anticipating.recipe import Recipe
 from tskstream.models.anticipating.space import Space, climb, put
+from tskstream.numerics.arrays import Floats, Floats32, Ints
 
 PADDING = 1e-3
 FAMILIAR = 0.95  # the vote for its own class above which an event adds little

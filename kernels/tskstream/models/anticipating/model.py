@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tskstream.arrays import Bools, Floats, Ints, State
 from tskstream.models.anticipating import readable
 from tskstream.models.anticipating.blend import OPINIONS, SLOW
 from tskstream.models.anticipating.parts import (
@@ -19,7 +18,9 @@ from tskstream.models.anticipating.parts import (
 from tskstream.models.anticipating.recipe import Recipe
 from tskstream.models.anticipating.rules import live_rules
 from tskstream.models.anticipating.run import run
-from tskstream.models.base import Explanation, Learnt, Model, Options, RuleBase
+from tskstream.models.base import Explanation, Learnt, Model, RuleBase
+from tskstream.numerics.arrays import Bools, Floats, Ints, State
+from tskstream.options import Options
 
 _NO_LABELS, _NO_WEIGHTS, _NOT_SERVED = np.empty(0, np.int64), np.empty(0), np.empty((0, 0, 0))
 _FLOAT, _INT = np.dtype(np.float64), np.dtype(np.int64)

@@ -6,8 +6,6 @@ from numba import types
 from numba.experimental import structref
 from numpy.typing import NDArray
 
-from tskstream.arrays import Bools, State
-from tskstream.jit import kernel
 from tskstream.models.anticipating.blend import Blend, new_blend
 from tskstream.models.anticipating.conclusions import Conclusions, new_conclusions
 from tskstream.models.anticipating.lanes import LANES, aligned, tiles_for
@@ -17,6 +15,8 @@ from tskstream.models.anticipating.recipe import Recipe
 from tskstream.models.anticipating.rules import Rules, new_rules
 from tskstream.models.anticipating.scale import Scale, new_scale
 from tskstream.models.anticipating.space import Space, new_space
+from tskstream.numerics.arrays import Bools, State
+from tskstream.numerics.jit import kernel
 
 # Beyond this many columns the memory holds fewer events, so that it stays in cache.
 FULL_MEMORY_COLUMNS = 128

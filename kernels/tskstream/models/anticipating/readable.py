@@ -8,8 +8,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tskstream.arrays import Floats, Floats32, Ints
-from tskstream.jit import vector_kernel
 from tskstream.models.anticipating.blend import FAST, SLOW
 from tskstream.models.anticipating.conclusions import emphasis
 from tskstream.models.anticipating.lanes import LANES, tiles_for
@@ -19,6 +17,8 @@ from tskstream.models.anticipating.rules import fire, live_rules
 from tskstream.models.anticipating.scale import Scale, place, to_inputs
 from tskstream.models.anticipating.space import Space, measure
 from tskstream.models.base import Explanation, RuleBase
+from tskstream.numerics.arrays import Floats, Floats32, Ints
+from tskstream.numerics.jit import vector_kernel
 
 CHUNK_CELLS = 10_000  # bounds the memory that explaining takes
 SENSITIVITY_CELLS = 20_000  # bounds the time that relevance takes

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.arrays import Floats, Floats32, Ints
 from tskstream.models.anticipating.lanes import (
     LANES,
     least,
@@ -16,6 +15,7 @@ from tskstream.models.anticipating.lanes import (
     total,
 )
 from tskstream.models.anticipating.space import Space, put
+from tskstream.numerics.arrays import Floats, Floats32, Ints
 
 RECENT_TILES = 4
 RECENT = RECENT_TILES * LANES

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.arrays import Floats, Floats32, Ints
 from tskstream.models.anticipating.lanes import LANES, load, spread, step, store, total
 from tskstream.models.anticipating.recent import RECENT, RECENT_TILES
 from tskstream.models.anticipating.recipe import Recipe
 from tskstream.models.anticipating.space import Space, put
+from tskstream.numerics.arrays import Floats, Floats32, Ints
 
 PADDING = 0.03  # the squared width of a Cauchy membership
 FADING = 0.999

@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.arrays import Floats, Floats32, Ints
-from tskstream.jit import kernel
 from tskstream.models.anticipating import blend, conclusions, memory, recent, rules, scale, space
 from tskstream.models.anticipating.blend import CORRECTION, FAST, LATEST, MEMORY, OPINIONS
 from tskstream.models.anticipating.conclusions import BLOCK
@@ -16,6 +14,8 @@ from tskstream.models.anticipating.lanes import LANES, load, step, store
 from tskstream.models.anticipating.parts import Handle, Parts
 from tskstream.models.anticipating.recent import RECENT_TILES
 from tskstream.models.anticipating.recipe import Recipe
+from tskstream.numerics.arrays import Floats, Floats32, Ints
+from tskstream.numerics.jit import kernel
 
 REFRAME_EVERY = 256
 LIGHTEST, HEAVIEST = 1e-12, 1e6  # weights, which must stay well within float32

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tskstream.arrays import Bools, Floats, Floats32
 from tskstream.models.anticipating.lanes import Shorts, load, maximum, minimum, step, store
+from tskstream.numerics.arrays import Bools, Floats, Floats32
 
 BOUND = 6.0  # where the squash levels off, in units
 GRAIN = 5440  # steps of a coordinate in one unit near the mean

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.arrays import Bools, Floats, Floats32, Ints32
 from tskstream.models.anticipating.lanes import LANES, Shorts, load, step, store
 from tskstream.models.anticipating.scale import GRAIN
+from tskstream.numerics.arrays import Bools, Floats, Floats32, Ints32
 
 EMPTY = 1e9  # the padding of a place that holds no point
 FADING = 0.9999  # draws the weights level, so that a column can come back when it starts to matter

@@ -7,8 +7,8 @@ contiguous and padded to whole tiles.
 
 import numpy as np
 
-from tskstream.arrays import Floats32
 from tskstream.models.anticipating.lanes import LANES, dot, load, spread, step, store
+from tskstream.numerics.arrays import Floats32
 
 # Sums start from this, so that unused cells never fade into denormal numbers, which are slow.
 _TRACE = 1e-18

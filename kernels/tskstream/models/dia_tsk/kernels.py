@@ -7,10 +7,10 @@ that all rules share and normalising removes.
 
 import numpy as np
 
-from tskstream.arrays import Floats, Ints
-from tskstream.blas import gemm
-from tskstream.jit import kernel, vector_kernel
-from tskstream.least_squares import woodbury
+from tskstream.numerics.arrays import Floats, Ints
+from tskstream.numerics.blas import gemm
+from tskstream.numerics.jit import kernel, vector_kernel
+from tskstream.numerics.least_squares import woodbury
 
 LOW, INVERSE_RANGE, MEAN = range(3)
 MARGIN = 0.5  # how far outside the initial range an input is still followed

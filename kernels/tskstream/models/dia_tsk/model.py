@@ -1,11 +1,12 @@
 import numpy as np
 from pydantic import Field
 
-from tskstream.arrays import Bools, Floats, Ints, State, padded
-from tskstream.least_squares import sherman_morrison
-from tskstream.models.base import Explanation, Learnt, Model, Options, RuleBase
+from tskstream.models.base import Explanation, Learnt, Model, RuleBase
 from tskstream.models.dia_tsk import kernels
 from tskstream.models.dia_tsk.premises import draw_centres, fit_scaling, log_gaussians
+from tskstream.numerics.arrays import Bools, Floats, Ints, State, padded
+from tskstream.numerics.least_squares import sherman_morrison
+from tskstream.options import Options
 
 
 class DiaTskOptions(Options):
@@ -28,6 +29,7 @@ class DiaTsk(Model):
     """View 1 of its scores is the least-squares output, before it is made a probability."""
 
     kind, algorithm_version, options_type, views = "dia-tsk", 1, DiaTskOptions, 2
+    can_unlearn = True
     options: DiaTskOptions
 
     def __init__(self, options: DiaTskOptions) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tskstream.arrays import Floats
+from tskstream.numerics.arrays import Floats
 
 LEVELS = 5  # a centre's coordinates are 0, .25, .5, .75 or 1
 _WILD = 20  # a value this many ranges outside the middle 96% does not set the scale

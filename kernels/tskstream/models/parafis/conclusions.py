@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tskstream.arrays import Floats
 from tskstream.models.parafis.lanes import inlined
 from tskstream.models.parafis.symmetric import combine, dot, times, update
+from tskstream.numerics.arrays import Floats
 
 # A removal whose denominator is this close to 0 would be all rounding error, and is skipped.
 LEAST_DENOMINATOR = 1e-9

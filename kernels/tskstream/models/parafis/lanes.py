@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from tskstream.jit import Function
+from tskstream.numerics.jit import Function
 
 LANES = 8
 TILE = LANES * LANES

@@ -5,7 +5,7 @@ An event's n regressors are a constant 1, the columns read, and zeros up to a mu
 
 from typing import NamedTuple
 
-from tskstream.arrays import Floats, Ints
+from tskstream.numerics.arrays import Floats, Ints
 
 # Each rule has three parts, along axis 1: itself and its two sub-rules.
 PRINCIPAL, SLOW, FAST = range(3)

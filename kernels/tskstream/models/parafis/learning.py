@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from tskstream.arrays import Floats, Ints
-from tskstream.jit import kernel
 from tskstream.models.parafis.conclusions import learn_and_forget
 from tskstream.models.parafis.lanes import inlined
 from tskstream.models.parafis.layout import (
@@ -22,6 +20,8 @@ from tskstream.models.parafis.options import HISTORY
 from tskstream.models.parafis.premises import adapt, membership, separability
 from tskstream.models.parafis.scaling import scale
 from tskstream.models.parafis.scoring import blend, fire, likeliest, sharpened, softmax
+from tskstream.numerics.arrays import Floats, Ints
+from tskstream.numerics.jit import kernel
 
 # What `learn_rows` asks of its caller, if not to split a rule.
 NOTHING, FIRST_RULE, RENEWAL = -1, -2, -3

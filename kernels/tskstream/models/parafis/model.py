@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tskstream.arrays import Bools, Floats, Ints, State, padded
 from tskstream.models.base import Explanation, Learnt, Model, RuleBase, Split
 from tskstream.models.parafis import learning, scaling, scoring, structure, upkeep
 from tskstream.models.parafis.layout import (
@@ -18,6 +17,7 @@ from tskstream.models.parafis.layout import (
 from tskstream.models.parafis.options import HISTORY, WARM_UP, ParaFisOptions
 from tskstream.models.parafis.reading import Reader
 from tskstream.models.parafis.symmetric import whole_lanes
+from tskstream.numerics.arrays import Bools, Floats, Ints, State, padded
 
 FIRST_SHARPNESS = 4.0
 REBUILD_EVERY = 16 * HISTORY

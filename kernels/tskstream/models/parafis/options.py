@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tskstream.models.base import Options
+from tskstream.options import Options
 
 # How many recent events are kept: the longest window, and the sample that columns are scaled on.
 HISTORY = 256

@@ -5,10 +5,10 @@
 
 import numpy as np
 
-from tskstream.arrays import Floats
 from tskstream.models.parafis.lanes import inlined
 from tskstream.models.parafis.layout import FAST, LEAST_VARIANCE, PARTS, SLOW
 from tskstream.models.parafis.symmetric import column, combine, dot, quadratic, times, update
+from tskstream.numerics.arrays import Floats
 
 
 @inlined

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tskstream.arrays import Floats, Ints, padded
 from tskstream.models.base import Explanation, RuleBase, Split
 from tskstream.models.parafis import scoring
 from tskstream.models.parafis.layout import PRINCIPAL, Rules
 from tskstream.models.parafis.scaling import GAIN, ORIGIN, scale_rows
+from tskstream.numerics.arrays import Floats, Ints, padded
 
 _ROUNDING = 1e-12
 

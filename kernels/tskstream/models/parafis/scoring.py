@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from tskstream.arrays import Floats
-from tskstream.jit import kernel
 from tskstream.models.parafis.lanes import inlined
 from tskstream.models.parafis.layout import PRINCIPAL, WORK_ROWS
 from tskstream.models.parafis.premises import membership
 from tskstream.models.parafis.scaling import scale
 from tskstream.models.parafis.symmetric import dot
+from tskstream.numerics.arrays import Floats
+from tskstream.numerics.jit import kernel
 
 SHARPNESS_RATE = 0.05
 SHARPNESS_RANGE = (0.1, 50.0)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tskstream.arrays import Floats
 from tskstream.models.parafis.layout import (
     FAST,
     FIRST_VARIANCE,
@@ -14,6 +13,7 @@ from tskstream.models.parafis.layout import (
 )
 from tskstream.models.parafis.options import HISTORY
 from tskstream.models.parafis.symmetric import tiled
+from tskstream.numerics.arrays import Floats
 
 _CACHE_LINE = 64
 

@@ -8,7 +8,6 @@ from functools import cache
 
 import numpy as np
 
-from tskstream.arrays import Floats, Ints
 from tskstream.models.parafis.lanes import (
     LANES,
     TILE,
@@ -29,6 +28,7 @@ from tskstream.models.parafis.lanes import (
     store,
     store_tile,
 )
+from tskstream.numerics.arrays import Floats, Ints
 
 
 def whole_lanes(size: int) -> int:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tskstream.arrays import Floats
-from tskstream.jit import kernel
 from tskstream.models.parafis.layout import FIRST_VARIANCE, LEAST_VARIANCE, OMEGA, Rules
 from tskstream.models.parafis.symmetric import column, combine, tiled, update
+from tskstream.numerics.arrays import Floats
+from tskstream.numerics.jit import kernel
 
 _TINY = 1e-12
 

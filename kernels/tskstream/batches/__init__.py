@@ -1,0 +1,1 @@
+"""Events as arrays, what a classifier gives back for them, and why one is refused."""

@@ -1,0 +1,1 @@
+"""The `data` detector, which needs no labels."""

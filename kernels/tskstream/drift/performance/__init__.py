@@ -1,0 +1,1 @@
+"""The `performance` detector, which holds predictions against their labels."""

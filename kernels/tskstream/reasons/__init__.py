@@ -1,0 +1,1 @@
+"""A model's rules in words, and the reasons for a prediction."""

@@ -1,0 +1,1 @@
+"""State as bytes and files, and the migrations that keep old ones readable."""

@@ -1,0 +1,7 @@
+"""The drift detectors."""
+
+from collections.abc import Callable
+
+from tskstream.numerics.arrays import State
+
+STEPS: dict[str, tuple[Callable[[State], State], ...]] = {}

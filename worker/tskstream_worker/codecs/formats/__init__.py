@@ -1,0 +1,1 @@
+"""The wire formats of input messages, a module each."""

@@ -1,0 +1,134 @@
+"""A poll's messages as JSON objects, and the bad ones set aside.
+
+Each step maps a C function over a column, and a bad message costs only its own handling.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from itertools import compress, repeat
+from operator import is_not
+from typing import Any
+
+import numpy as np
+import orjson
+
+from tskstream.batches.faults import Fault, Faults
+from tskstream.numerics.arrays import Ints
+from tskstream_worker.codecs.dead_letters import LONGEST_KEY, send_dead_letters
+from tskstream_worker.codecs.json_columns import json_each
+from tskstream_worker.codecs.records import Outbox, Records, pick
+from tskstream_worker.codecs.shape import reshape
+from tskstream_worker.settings import Settings
+from tskstream_worker.settings.schema import Fields
+
+LONGEST_ID = 1024  # bytes of JSON
+_FRAME = 5  # Schema Registry's zero byte and schema id
+_STANDARD = Fields()
+
+
+class Parsed:
+    """`records`, `messages` and `ids` stay aligned as bad messages go to dead letters."""
+
+    def __init__(self, records: Records, settings: Settings, out: Outbox) -> None:
+        self.records, self._out = records, out
+        self.messages: list[Any] = []
+        self.ids: list[bytes] = []  # as JSON
+        self._skip_tombstones()
+        self._refuse_oversized(settings.max_message_bytes)
+        self._parse(settings)
+        if settings.fields != _STANDARD:
+            standard = partial(reshape, settings.fields)
+            self.messages = list(map(standard, self.messages, self.records.keys))
+        fault = Fault("bad_message", "the message is not a JSON object")
+        self.refuse(of_other_types(self.messages, {dict}, fault))
+        self._read_ids()
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def field(self, name: str) -> list[Any]:
+        return list(map(dict.get, self.messages, repeat(name)))
+
+    def field_names(self) -> set[str]:
+        return set().union(*self.messages)
+
+    def refuse(self, faults: Faults) -> None:
+        if faults:
+            send_dead_letters(self.records, faults, self._out)
+            self._keep(np.delete(np.arange(len(self)), list(faults)))
+
+    def _keep(self, kept: Ints) -> None:
+        self.records = self.records.take(kept)
+        self.messages = self.messages and pick(self.messages, kept)
+        self.ids = self.ids and pick(self.ids, kept)
+
+    def _skip_tombstones(self) -> None:
+        values = self.records.values
+        if not all(values) and None in values:
+            self._keep(np.flatnonzero(list(map(is_not, values, repeat(None)))))
+            self._out.counts["tombstones",] += len(values) - len(self)
+
+    def _refuse_oversized(self, limit: int) -> None:
+        fault = Fault("over_limit", f"the message is over max_message_bytes={limit}")
+        self.refuse(longer_than(limit, self.records.values, fault))
+        keys = self.records.keys
+        if max(map(len, filter(None, keys)), default=0) > LONGEST_KEY:
+            fault = Fault("over_limit", f"the key is over {LONGEST_KEY} bytes")
+            self.refuse(longer_than(LONGEST_KEY, [key or b"" for key in keys], fault))
+
+    def _parse(self, settings: Settings) -> None:
+        values = self.records.values
+        parse: Callable[[bytes], Any] = orjson.loads
+        if settings.registry.url:
+            from tskstream_worker.codecs.formats.registry import registry_parser
+
+            parse = registry_parser(settings.registry, self.records.topic)
+        elif values and values[0][:1] == b"\0":
+            parse = _parse_framed
+        messages, faults, rest = self.messages, {}, iter(values)
+        while len(messages) < len(values):
+            try:
+                messages.extend(map(parse, rest))
+            except ValueError as error:
+                if parse is orjson.loads and values[len(messages)][:1] == b"\0":
+                    parse, rest = _parse_framed, iter(values[len(messages) :])
+                    continue
+                faults[len(messages)] = Fault("bad_json", _why_unreadable(error))
+                messages.append(None)
+        self.refuse(faults)
+
+    def _read_ids(self) -> None:
+        ids = self.field("id")
+        fault = Fault("bad_id", "'id' is not a string or a 64-bit integer: send it as a string")
+        if faults := of_other_types(ids, {str, int, type(None)}, fault):
+            self.refuse(faults)
+            ids = self.field("id")
+        self.ids = json_each(ids)
+        fault = Fault("over_limit", f"'id' is over {LONGEST_ID} bytes")
+        self.refuse(longer_than(LONGEST_ID, self.ids, fault))
+
+
+def _parse_framed(value: bytes) -> Any:
+    return orjson.loads(value[_FRAME:] if value[:1] == b"\0" else value)
+
+
+def _why_unreadable(error: ValueError) -> str:
+    if isinstance(error, orjson.JSONDecodeError):
+        return f"the message is not JSON: {error.msg}, at character {error.pos}"
+    return str(error)
+
+
+def where(marks: Iterable[Any], fault: Fault, length: int) -> Faults:
+    return dict.fromkeys(compress(range(length), marks), fault)
+
+
+def of_other_types(values: list[Any], types: Collection[type], fault: Fault) -> Faults:
+    if not (others := set(map(type, values)).difference(types)):
+        return {}
+    return where(map(others.__contains__, map(type, values)), fault, len(values))
+
+
+def longer_than(limit: int, values: list[bytes], fault: Fault) -> Faults:
+    if max(map(len, values), default=0) <= limit:
+        return {}
+    return where(map(limit.__lt__, map(len, values)), fault, len(values))

@@ -1,1 +1,0 @@
-"""The messages that come in and go out. schemas/ describes each."""

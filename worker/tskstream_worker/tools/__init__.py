@@ -1,0 +1,1 @@
+"""The commands, a folder each. A `command.py` has the flags, and imports the rest when it runs."""

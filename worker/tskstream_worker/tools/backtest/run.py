@@ -1,0 +1,46 @@
+"""Runs every model over a table in one reading of it, and writes what was asked for."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+from tskstream.storage import files
+from tskstream_worker.errors import Fatal
+from tskstream_worker.settings import Settings
+from tskstream_worker.tools.backtest.cautions import Cautions
+from tskstream_worker.tools.backtest.delay import Delay
+from tskstream_worker.tools.backtest.findings import Findings
+from tskstream_worker.tools.backtest.outputs import Outputs, writing
+from tskstream_worker.tools.backtest.trial import Trial
+from tskstream_worker.tools.tables.progress import with_progress
+from tskstream_worker.tools.tables.table import Table
+
+
+def run_backtest(
+    table: Table, choices: Sequence[Settings], delay: Delay, outputs: Outputs
+) -> Findings:
+    cautions, path = Cautions(table.plan), outputs.predictions
+    with writing(path), path.open("wb") if path else nullcontext() as predictions:
+        trials = [Trial(settings, len(table), delay, predictions) for settings in choices]
+        with with_progress(table, "Testing, then training") as batches:
+            for batch in batches:
+                cautions.see(batch)
+                for trial in trials:
+                    trial.feed(batch)
+    for trial in trials:
+        trial.finish()
+        if trial.rejections.count == len(table):
+            reason = trial.rejections.as_json()[0]["reason"]
+            raise Fatal(f"every row of {table.path} was rejected: {reason}")
+    notes = [*table.plan.notes, *cautions.notes(trials[0].result(), choices[0])]
+    findings = Findings(table.path.name, table.plan, choices, trials, notes, outputs.save)
+    if outputs.save:
+        if not any(model.version for model in trials[0].learner.models.values()):
+            raise Fatal("no row was learnt, so there is no model to save")
+        with writing(outputs.save):
+            files.save(trials[0].learner.models, outputs.save)
+    if outputs.report:
+        from tskstream_worker.tools.backtest.report import render_report
+
+        with writing(outputs.report):
+            outputs.report.write_text(render_report(findings), "utf-8", "backslashreplace")
+    return findings

@@ -1,0 +1,1 @@
+"""`tskstream run`: starts the worker that runtime/ holds."""

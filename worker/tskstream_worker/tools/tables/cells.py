@@ -1,0 +1,68 @@
+"""SQL that reads a cell's text as a number, a label or a time."""
+
+from tskstream_worker.settings import values
+from tskstream_worker.tools.tables.source import literal
+
+_NOT_AVAILABLE = (
+    "", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "nil", "missing", "?", "-",
+    "--", "–", "—", ".", "\\n", "#div/0!", "#value!", "#num!",
+)  # fmt: skip
+_UNITS = ("ms", "s", "m", "h", "d", "w")
+_SIGNS = "$€£¥%"
+
+
+def text(cell: str) -> str:
+    return f"nullif(trim({cell}), '')"
+
+
+def is_missing(cell: str) -> str:
+    """For a column of numbers. Among categories, NA may be Namibia."""
+    return _is_among(f"lower(trim(coalesce({cell}, '')))", _NOT_AVAILABLE)
+
+
+def is_word(cell: str) -> str:
+    """It starts with a letter, and is neither a boolean nor a spelling of "missing"."""
+    is_other = _is_among(f"lower(rtrim({cell}))", (*_NOT_AVAILABLE, "true", "false"))
+    return f"CASE WHEN {cell} BETWEEN 'A' AND '{{' THEN NOT {is_other} END"
+
+
+def _is_among(value: str, words: tuple[str, ...]) -> str:
+    # A long IN becomes a join, and a wide table would have hundreds.
+    return f"list_contains([{', '.join(map(literal, words))}], {value})"
+
+
+def boolean(cell: str) -> str:
+    return f"(CASE lower({text(cell)}) WHEN 'true' THEN true WHEN 'false' THEN false END)"
+
+
+def plain_number(cell: str, decimal: str = ".") -> str:
+    digits = cell if decimal == "." else f"replace(replace({cell}, '.', '?'), ',', '.')"
+    return f"TRY_CAST({digits} AS DOUBLE)"
+
+
+def written_number(cell: str, decimal: str) -> str:
+    """As people write one: with this decimal mark, thousands apart, and maybe a currency or %."""
+    marks = ("," if decimal == "." else ".") + " '’\u00a0\u202f"
+    bare = f"trim(regexp_replace(replace({cell}, '−', '-'), '[{_SIGNS}]', ''))"
+    whole = rf"\d+|[1-9]\d?\d?([{marks}]\d\d\d)+"
+    pattern = rf"[-+]?(({whole})([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
+    digits = f"translate({bare}, {literal(decimal + marks)}, '.')"
+    written = f"CASE WHEN regexp_full_match({bare}, {literal(pattern)}) THEN {digits} END"
+    return f"coalesce({plain_number(cell, decimal)}, {plain_number(written)})"
+
+
+def milliseconds(cell: str, time_format: str | None) -> str:
+    """Since 1970, from ISO 8601, 20270131, or a count whose size tells seconds from finer units."""
+    count = plain_number(cell)
+    if time_format in _UNITS:
+        return f"TRY_CAST({count} * {values.milliseconds(f'1{time_format}')} AS BIGINT)"
+    if time_format:
+        return f"epoch_ms(try_strptime({text(cell)}, {literal(time_format)}))"
+    return rf"""coalesce(
+        CASE WHEN regexp_full_match({cell}, '(19|20)\d{{6}}')
+            THEN epoch_ms(try_strptime({cell}, '%Y%m%d')) END,
+        TRY_CAST({count} * CASE WHEN abs({count}) < 1e11 THEN 1000 WHEN abs({count}) < 1e14 THEN 1
+            WHEN abs({count}) < 1e17 THEN 1e-3 ELSE 1e-6 END AS BIGINT),
+        CASE WHEN regexp_matches({cell}, '^\s*\d{{4}}[-/]')
+            THEN epoch_ms(TRY_CAST({text(cell)} AS TIMESTAMPTZ)) END
+    )"""
