@@ -12,6 +12,7 @@ from confluent_kafka.admin import AdminClient
 
 from tests.services.programs import CACHE, Server, Unavailable, free_port, install, installing
 
+VERSION = os.environ.get("TEST_KAFKA_VERSION", "4.4.0")
 ONE_QUICK_BROKER = {
     "offsets.topic.replication.factor": 1,
     "offsets.topic.num.partitions": 2,
@@ -27,12 +28,13 @@ ONE_QUICK_BROKER = {
 def _classpath():
     if not (shutil.which("java") and shutil.which("mvn")):
         raise Unavailable("needs TEST_KAFKA=host:port, a Docker engine, or Java 17 and Maven")
-    with installing("kafka-4.4.0") as folder:
+    with installing(f"kafka-{VERSION}") as folder:
         if folder:
             goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
             pom = Path(__file__).with_name("pom.xml")
-            install(["mvn", "-q", "-B", "-f", pom, goal, f"-DoutputDirectory={folder}"])
-    return f"{CACHE}/kafka-4.4.0/*"
+            choices = [f"-Dkafka.version={VERSION}", f"-DoutputDirectory={folder}"]
+            install(["mvn", "-q", "-B", "-f", pom, f"-Pkafka-{VERSION[0]}", goal, *choices])
+    return f"{CACHE}/kafka-{VERSION}/*"
 
 
 def _node(folder, settings, format_arguments=()):
@@ -123,10 +125,13 @@ def _has_docker():
 
 @contextmanager
 def broker(folder):
-    """The address of the first of: TEST_KAFKA, a container, Kafka's jars."""
+    """The address of the first of: TEST_KAFKA, a container, Kafka's jars.
+
+    TEST_KAFKA_VERSION chooses the jars of that version, even where there is a Docker engine.
+    """
     if address := os.environ.get("TEST_KAFKA"):
         yield address
-    elif _has_docker():
+    elif "TEST_KAFKA_VERSION" not in os.environ and _has_docker():
         from testcontainers.kafka import KafkaContainer
 
         container = KafkaContainer().with_kraft()
