@@ -8,8 +8,6 @@ import tempfile
 import time
 from pathlib import Path
 
-from llvmlite.binding import get_host_cpu_features
-
 from tests.deploy.image import built_image
 from tests.deployment import Deployment
 from tests.services.kafka import broker
@@ -42,7 +40,7 @@ def run(image, kafka, folder, variables, messages):
 def measure(image, kafka, folder):
     kernels, messages = folder / "kernels", stream(EVENTS, features=10)
     shutil.copytree(image.prefix / "share" / "tskstream" / "kernels", kernels)
-    *lower, highest = supported_levels(get_host_cpu_features())
+    *lower, highest = supported_levels()
     cases = {f"The image's choice, {highest}": {}}
     cases |= {level: numba_variables(level, kernels / level) for level in reversed(lower)}
     cases["Compiled at the start, for this processor"] = {"NUMBA_CACHE_DIR": str(folder / "cold")}

@@ -2,11 +2,10 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Producer, murmur2
 
 from tskstream_worker.codecs.records import Records
 from tskstream_worker.kafka.cluster import Partition
-from tskstream_worker.kafka.partitioner import partition_of
 from tskstream_worker.kafka.reader import Polled
 from tskstream_worker.kafka.writer import produce_all
 from tskstream_worker.runtime.checkpoints import prunable
@@ -89,4 +88,4 @@ def test_a_full_queue_loses_nothing_and_keys_go_where_the_client_sends_them(mock
     produce_all(mock_producer, "topic", columns, lambda: None)
     mock_producer.flush(30)
     assert sorted(message.key() for message in sent) == sorted(keys)
-    assert [partition_of(m.key(), 4) for m in sent] == [m.partition() for m in sent]
+    assert [murmur2(m.key(), 4) for m in sent] == [m.partition() for m in sent]

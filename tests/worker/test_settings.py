@@ -1,8 +1,13 @@
+import subprocess
+
 import pytest
 
+from tests.deployment import COMMAND
 from tskstream_worker.errors import Fatal
 from tskstream_worker.monitoring.logs import masked
 from tskstream_worker.settings import load_settings
+
+LATER = "It may be misspelt, or belong to a later release"
 
 
 def test_flags_beat_variables_and_variables_beat_the_file(tmp_path):
@@ -54,8 +59,47 @@ def test_a_bad_setting_is_refused_by_name(flag, words):
 
 
 def test_an_unknown_variable_is_refused_without_its_value():
-    with pytest.raises(Fatal, match=r"^unknown setting pasword$"):
+    with pytest.raises(Fatal, match=rf"^unknown setting pasword\. {LATER}$"):
         load_settings(None, [], {"TSKSTREAM_PASWORD": "hunter2"})
+
+
+def test_a_variable_for_one_input_beats_the_one_for_all_and_may_hold_a_dot():
+    variables = {"TSKSTREAM_START_FROM.EVENTS": "2027-01-01", "TSKSTREAM_START_FROM": "latest"}
+    start = load_settings(None, [], variables).start_from
+    assert (start.events, start.labelled) == ("2027-01-01", "latest")
+
+
+def test_a_missing_file_is_refused(tmp_path):
+    with pytest.raises(Fatal, match=r"cannot read .*absent\.toml"):
+        load_settings(tmp_path / "absent.toml", [], {})
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["novelty = 1", "[novelty.inner]\nx = 1", '"two\\nlines" = 1', "join.novelty = 1",
+     'model.kind = "forest"', "model.novelty = 1", 'scope = "galaxy"'],
+)  # fmt: skip
+def test_what_a_later_release_may_know_is_refused_as_such(tmp_path, line):
+    (tmp_path / "later.toml").write_text(line)
+    with pytest.raises(Fatal, match=rf"^.*\. {LATER}$"):
+        load_settings(tmp_path / "later.toml", [], {})
+
+
+def test_a_bad_value_is_not_put_down_to_a_later_release():
+    with pytest.raises(Fatal, match=r"^bad setting max_poll: [^.]*$"):
+        load_settings(None, ["max_poll=0"], {})
+
+
+@pytest.mark.parametrize(
+    "command", ["run", "demo", "check", "backtest t.csv", "feed t.csv", "restore current"]
+)
+def test_each_command_refuses_a_later_releases_settings_in_one_line(command, tmp_path):
+    (tmp_path / "t.csv").write_text("x,label\n1,a\n")
+    arguments = [*COMMAND, *command.split(), "--set=model.kind=forest", "--set=novelty=1"]
+    result = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
+    (line,) = (result.stdout + result.stderr).splitlines()
+    assert result.returncode == 1
+    assert "forest" in line and "novelty" in line and LATER in line
 
 
 def test_missing_settings_and_clashing_topics_are_named():

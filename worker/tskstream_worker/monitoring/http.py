@@ -1,43 +1,47 @@
 """/healthz, /readyz and /metrics."""
 
+import logging
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from waitress.server import create_server
 
 from tskstream_worker.errors import Fatal
 from tskstream_worker.monitoring.health import Health
+from tskstream_worker.monitoring.logs import log
 from tskstream_worker.monitoring.metrics import Metrics
 
 
+class _ToOurLog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        log.warning("http", detail=self.format(record))
+
+
 def serve(host: str, port: int, health: Health, metrics: Metrics) -> None:
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 10
+    def answer(request: WSGIEnvironment, respond: StartResponse) -> list[bytes]:
+        probes = {"/healthz": health.live, "/readyz": health.live and health.ready}
+        path, content_type = request["PATH_INFO"], "text/plain"
+        if path == "/metrics":
+            metrics.ready, content_type = probes["/readyz"], CONTENT_TYPE_LATEST
+            status, body = "200 OK", generate_latest(metrics.registry)
+        elif path not in probes:
+            status, body = "404 Not Found", b"try /healthz, /readyz or /metrics\n"
+        elif probes[path]:
+            status, body = "200 OK", b"ok\n"
+        else:
+            status, body = "503 Service Unavailable", b"not yet\n"
+        respond(status, [("Content-Type", content_type)])
+        return [body]
 
-        def do_GET(self) -> None:
-            path = self.path.partition("?")[0]
-            probes = {"/healthz": health.live, "/readyz": health.live and health.ready}
-            if path == "/metrics":
-                metrics.ready = probes["/readyz"]
-                self._answer(200, generate_latest(metrics.registry), CONTENT_TYPE_LATEST)
-            elif path in probes:
-                self._answer(*((200, b"ok\n") if probes[path] else (503, b"not yet\n")))
-            else:
-                self._answer(404, b"try /healthz, /readyz or /metrics\n")
-
-        def _answer(self, status: int, body: bytes, content_type: str = "text/plain") -> None:
-            self.send_response(status)
-            self.send_header("Content-Type", content_type)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_: Any) -> None:
-            pass
-
+    logging.getLogger("waitress").addHandler(_ToOurLog(logging.ERROR))
     try:
-        server = ThreadingHTTPServer((host, port), Handler)
-    except OSError as error:
-        raise Fatal(f"cannot listen on http_port={port}: {error}. Choose another, or 0") from None
-    threading.Thread(target=server.serve_forever, name="http", daemon=True).start()
+        # With the default of 100 connections, a few idle clients could shut the probes out.
+        limits = {"connection_limit": 500, "channel_timeout": 10, "max_request_body_size": 1 << 20}
+        server = create_server(answer, host=host, port=port, asyncore_use_poll=True, **limits)
+    except (OSError, ValueError) as error:
+        raise Fatal(
+            f"cannot listen on http_host={host}, http_port={port}: {error}. "
+            "Choose another, or port 0"
+        ) from None
+    threading.Thread(target=server.run, name="http", daemon=True).start()

@@ -13,39 +13,28 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import archspec.cpu
+
 FOLDER = Path(sys.prefix) / "share" / "tskstream" / "kernels"
-# What each level adds to the one before, by LLVM's names.
-X86_LEVELS = {
-    "x86-64-v2": ("cx16", "popcnt", "sahf", "sse3", "sse4.1", "sse4.2", "ssse3"),
-    "x86-64-v3": ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave"),
-    "x86-64-v4": ("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"),
-}
-LEVELS: dict[str, tuple[str, ...]] = (
-    X86_LEVELS if platform.machine() == "x86_64" else {"generic": ()}
-)
+X86_LEVELS = ("x86-64-v2", "x86-64-v3", "x86-64-v4")  # by LLVM's names
+LEVELS = X86_LEVELS if platform.machine() == "x86_64" else ("generic",)
 
 
 def numba_variables(level: str, cache: Path | str) -> dict[str, str]:
     return {"NUMBA_CPU_NAME": level, "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(cache)}
 
 
-def supported_levels(features: dict[str, bool]) -> list[str]:
-    supported = []
-    for level, needs in LEVELS.items():
-        if not all(map(features.get, needs)):
-            break
-        supported.append(level)
-    return supported
+def supported_levels() -> list[str]:
+    host = archspec.cpu.host()
+    runs = {"generic", *(kind.name.replace("_", "-") for kind in (host, *host.ancestors))}
+    return [level for level in LEVELS if level in runs]
 
 
 def use_precompiled() -> None:
     """Call before numba is imported. Whoever sets one of its variables has chosen otherwise."""
     if not FOLDER.is_dir() or numba_variables("", "").keys() & os.environ.keys():
         return
-    from llvmlite.binding import get_host_cpu_features
-
-    features = get_host_cpu_features() if LEVELS is X86_LEVELS else {}
-    built = [level for level in supported_levels(features) if (FOLDER / level).is_dir()]
+    built = [level for level in supported_levels() if (FOLDER / level).is_dir()]
     if built and (cache := _writable_view(FOLDER / built[-1])):
         os.environ.update(numba_variables(built[-1], cache))
 

@@ -1,4 +1,9 @@
-"""Reads settings from a TOML file, TSKSTREAM_* variables and --set, later ones winning."""
+"""Reads settings from a TOML file, TSKSTREAM_* variables and --set, later ones winning.
+
+Not with pydantic-settings, whose three sources would each have to be replaced. It passes over an
+unknown variable and a missing file, refuses a byte-order mark and the chart's dotted keys, and lets
+TSKSTREAM_START_FROM hide TSKSTREAM_START_FROM__EVENTS.
+"""
 
 import os
 import re
@@ -32,7 +37,7 @@ def load_settings(
     try:
         settings = Settings(**nested)
     except ValidationError as error:
-        raise Fatal("; ".join(map(_describe, error.errors()))) from None
+        raise Fatal(_refusal(error)) from None
     keep_secret(_secrets(settings, environment))
     return settings
 
@@ -81,12 +86,16 @@ def _put(nested: dict[str, Any], key: str, value: Any) -> None:
         nested[group][name.replace("-", "_")] = value
 
 
-def _describe(problem: Any) -> str:
-    """Without the value, which may be a secret under a misspelt name."""
-    key = ".".join(map(str, problem["loc"]))
-    if problem["type"] == "extra_forbidden":
-        return f"unknown setting {key}"
-    return f"bad setting {key}".strip() + f": {problem['msg'].removeprefix('Value error, ')}"
+def _refusal(error: ValidationError) -> str:
+    """One line without the values, any of which may be a secret under a misspelt name."""
+    problems, is_unknown = [], False
+    for problem in error.errors():
+        key, why = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+        is_extra = problem["type"] == "extra_forbidden"
+        problems.append(f"unknown setting {key}" if is_extra else f"bad setting {key}: {why}")
+        is_unknown |= is_extra or problem["type"] == "literal_error" or why.startswith("unknown")
+    line = " ".join("; ".join(problems).replace("setting : ", "setting: ").split())
+    return f"{line}. It may be misspelt, or belong to a later release" if is_unknown else line
 
 
 def _secrets(settings: Settings, environment: Mapping[str, str]) -> Iterator[str]:

@@ -12,6 +12,7 @@ _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_00
 
 
 def milliseconds(text: str) -> int:
+    """By hand: pydantic reads no `15m`, and durationpy no `15 m`, which changelogs may hold."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|[smhdw])", text)
     if not match or not (length := round(float(match[1]) * _MILLISECONDS[match[2]])):
         raise ValueError("expected a duration above zero, such as 500ms, 30s, 15m, 1h or 3d")

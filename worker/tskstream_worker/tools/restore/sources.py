@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from confluent_kafka import murmur2
+
 from tskstream.classifier import Classifier
 from tskstream.numerics.arrays import State
 from tskstream.storage.errors import NewerFile, UnreadableFile
@@ -9,7 +11,6 @@ from tskstream.storage.files import SHARED, models_in
 from tskstream_worker.codecs.decode import key_bytes
 from tskstream_worker.errors import Fatal
 from tskstream_worker.kafka.cluster import Partition
-from tskstream_worker.kafka.partitioner import partition_of
 from tskstream_worker.runtime.store import Store
 from tskstream_worker.settings import Settings
 from tskstream_worker.tasks.learner import check_model
@@ -35,7 +36,7 @@ class RestoredModels:
                     else "those are models by key: set scope=key"
                 )
             if partition is None:
-                place = 0 if key == SHARED else partition_of(key_bytes(key), partitions)
+                place = 0 if key == SHARED else murmur2(key_bytes(key), partitions)
             self.by_partition.setdefault(place if partition is None else partition, {})[key] = (
                 classifier
             )
