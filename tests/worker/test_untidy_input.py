@@ -29,7 +29,7 @@ BAD_ANYWHERE = [
     (b"not json", "bad_json", "not JSON"),
     (b"", "bad_json", "not JSON"),
     (b'{"features": {"f0": "\xff"}}', "bad_json", "UTF-8"),
-    (b'{"features": {"f0": NaN}}', "bad_json", "not JSON"),
+    (b'{"features": {"f0": NaN, "f1": }}', "bad_json", "not JSON"),
     (b"[" * 5000 + b"]" * 5000, "bad_json", "depth"),
     (b"[]", "bad_message", "not a JSON object"),
     (b"null", "bad_message", "not a JSON object"),

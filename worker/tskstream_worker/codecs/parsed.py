@@ -10,11 +10,12 @@ from operator import is_not
 from typing import Any
 
 import numpy as np
-import orjson
 
 from tskstream.batches.faults import Fault, Faults
 from tskstream.numerics.arrays import Ints
 from tskstream_worker.codecs.dead_letters import LONGEST_KEY, send_dead_letters
+from tskstream_worker.codecs.formats import plain_json
+from tskstream_worker.codecs.formats.numbers import is_missing
 from tskstream_worker.codecs.json_columns import json_each
 from tskstream_worker.codecs.records import Outbox, Records, pick
 from tskstream_worker.codecs.shape import reshape
@@ -41,6 +42,9 @@ class Parsed:
             self.messages = list(map(standard, self.messages, self.records.keys))
         fault = Fault("bad_message", "the message is not a JSON object")
         self.refuse(of_other_types(self.messages, {dict}, fault))
+        if self._may_hold_nan:
+            self._forget_nan("id")
+            self._forget_nan("label")
         self._read_ids()
 
     def __len__(self) -> int:
@@ -78,24 +82,28 @@ class Parsed:
 
     def _parse(self, settings: Settings) -> None:
         values = self.records.values
-        parse: Callable[[bytes], Any] = orjson.loads
+        messages = self.messages = plain_json.read_leading(values)
+        self._may_hold_nan = len(messages) < len(values)
+        parse: Callable[[bytes], Any] = _parse_framed
         if settings.registry.url:
             from tskstream_worker.codecs.formats.registry import registry_parser
 
             parse = registry_parser(settings.registry, self.records.topic)
-        elif values and values[0][:1] == b"\0":
-            parse = _parse_framed
-        messages, faults, rest = self.messages, {}, iter(values)
+        faults, rest = {}, iter(values[len(messages) :])
         while len(messages) < len(values):
             try:
                 messages.extend(map(parse, rest))
             except ValueError as error:
-                if parse is orjson.loads and values[len(messages)][:1] == b"\0":
-                    parse, rest = _parse_framed, iter(values[len(messages) :])
-                    continue
-                faults[len(messages)] = Fault("bad_json", _why_unreadable(error))
+                faults[len(messages)] = Fault("bad_json", str(error))
                 messages.append(None)
         self.refuse(faults)
+
+    def _forget_nan(self, name: str) -> None:
+        """NaN is how pandas writes an id or a label that is missing."""
+        values = self.field(name)
+        if float in set(map(type, values)):
+            for message in compress(self.messages, map(is_missing, values)):
+                message[name] = None
 
     def _read_ids(self) -> None:
         ids = self.field("id")
@@ -109,13 +117,7 @@ class Parsed:
 
 
 def _parse_framed(value: bytes) -> Any:
-    return orjson.loads(value[_FRAME:] if value[:1] == b"\0" else value)
-
-
-def _why_unreadable(error: ValueError) -> str:
-    if isinstance(error, orjson.JSONDecodeError):
-        return f"the message is not JSON: {error.msg}, at character {error.pos}"
-    return str(error)
+    return plain_json.read(value[_FRAME:] if value[:1] == b"\0" else value)
 
 
 def where(marks: Iterable[Any], fault: Fault, length: int) -> Faults:

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import orjson
 
 from tskstream.batches.faults import quoted
+from tskstream_worker.codecs.formats import plain_json
 from tskstream_worker.errors import Fatal, Unavailable
 from tskstream_worker.settings.schema import Registry
 
@@ -69,15 +70,15 @@ class _Parser:
 
     def parse(self, value: bytes) -> Any:
         if value[:1] != b"\0":
-            return orjson.loads(value)
+            return plain_json.read(value)
         if len(value) <= FRAME:
             raise ValueError("the message ends within Schema Registry's frame")
         number = int.from_bytes(value[1:FRAME], signed=True)
         read = self._readers.get(number) or self._look_up(number)
         try:
             return read(value)
-        except orjson.JSONDecodeError:
-            raise
+        except orjson.JSONDecodeError as error:
+            raise ValueError(f"the message is not JSON: {error}") from None
         except Exception as error:  # decoders raise all sorts, and their texts quote values
             raise ValueError(f"the message does not fit schema {number}{_place(error)}") from None
 
