@@ -12,10 +12,12 @@ from tskstream.batches.rows import Rows
 from tskstream.batches.targets import UNSEEN, targets
 from tskstream.batches.texts import LONGEST_NAME
 from tskstream.features import Encoded, Encoder, FeatureOptions
-from tskstream.models import new_model
+from tskstream.models import KINDS, new_model
 from tskstream.models.base import Model
 from tskstream.models.ledger import Ledger
 from tskstream.numerics.arrays import Bools, Floats, Ints, State, padded
+from tskstream.storage.errors import NewerFile
+from tskstream.storage.migrations import current_version, stamped, upgraded
 from tskstream.storage.packing import pack, unpack
 
 _NO_WEIGHTS, _UNIT_WEIGHT = np.empty(0), np.ones(1)
@@ -207,9 +209,10 @@ class Classifier:
             outcome.faults[row] = Fault("bad_retraction", f"this {self.model.kind} cannot unlearn")
 
     def state(self) -> State:
-        return {
+        # Every release reads the first four keys, so an earlier one can say that it is too old.
+        state = {
             "kind": self.model.kind,
-            "algorithm_version": self.model.algorithm_version,
+            "algorithm_version": current_version(self.model.kind),
             "options": self.model.options.model_dump(mode="json"),
             "features": self.encoder.options.model_dump(mode="json"),
             "classes": list(self.classes),
@@ -218,6 +221,7 @@ class Classifier:
             "ledger": self._ledger.state(),
             "model": self.model.state() if self.classes else None,
         }
+        return stamped("classifier", state)
 
     def serving_state(self) -> State:
         """Without the record of learnt events, which scoring does not need."""
@@ -225,19 +229,18 @@ class Classifier:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
+        """Takes the state of this or any earlier release. Raises NewerFile for a later one's."""
+        state = upgraded("classifier", state)
+        if state["kind"] in KINDS:
+            state = upgraded(state["kind"], state, state["algorithm_version"])
         try:
             model = new_model(state["kind"], **state["options"])
             features = FeatureOptions(**state["features"])
         except ValueError as error:
-            raise ValueError(
+            raise NewerFile(
                 f"this release does not know its model, {state['kind']!r}, or one of its options: "
                 "upgrade tskstream"
             ) from error
-        if state["algorithm_version"] > model.algorithm_version:
-            raise ValueError(
-                f"it holds version {state['algorithm_version']} of {model.kind}, and this release "
-                f"knows up to {model.algorithm_version}: upgrade tskstream"
-            )
         classifier = cls(model, features)
         classifier.classes, classifier.version = tuple(state["classes"]), state["version"]
         classifier._class_of = {label_text(c): i for i, c in enumerate(classifier.classes)}
@@ -259,6 +262,7 @@ def _single(y: int) -> Ints:
 
 
 def _unpacked(packed: bytes) -> Classifier:
+    """Pickles name this function, so it keeps its name and its module."""
     return Classifier.from_state(unpack(packed))
 
 

@@ -168,11 +168,10 @@ def test_a_correlation_matrix_that_forgets_holds_exactly_its_window():
     X[1000:] *= 5
     model = started()
     learn(model, X, y)
-    state = model.state()
-    rules = structure.Rules(**state["rules"])
+    rules = model._rules
     rebuilt = structure.copied(rules)
     rebuilt.correlations[:] = 0
-    upkeep.rebuild_correlations(rebuilt, state["recent"]["scaled"], SLOW)
+    upkeep.rebuild_correlations(rebuilt, model._recent.scaled, SLOW)
     np.testing.assert_allclose(
         rules.correlations[:, SLOW:], rebuilt.correlations[:, SLOW:], atol=1e-7
     )

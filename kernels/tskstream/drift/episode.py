@@ -8,7 +8,8 @@ import numpy as np
 from tskstream.drift.finding import Finding
 from tskstream.numerics.arrays import Bools, Ints, State
 from tskstream.numerics.jit import kernel
-from tskstream.numerics.structs import Struct, Structs, flat, struct_type
+from tskstream.numerics.structs import Struct, Structs, from_table, struct_type, to_table
+from tskstream.storage.migrations import stamped, upgraded
 
 DAY = 86_400_000.0
 _NO_TIMES = np.empty(0, np.int64)
@@ -73,12 +74,18 @@ class Detector:
         self._episode["resolved_at"] = np.nan
 
     def state(self) -> State:
-        """The arrays are the monitor's own, so do not keep them."""
-        return {name: flat(getattr(self, f"_{name}")) for name in self.layout}
+        """The arrays may be the detector's own, so do not keep them."""
+        state = {}
+        for name, kind in self.layout.items():
+            array = getattr(self, f"_{name}")
+            state[name] = to_table(array) if kind.names else array
+        return stamped(f"{self.kind} detector", state)
 
     def load(self, state: State) -> None:
-        for name, dtype in self.layout.items():
-            setattr(self, f"_{name}", np.array(state[name]).view(dtype))
+        state = upgraded(f"{self.kind} detector", state)
+        for name, kind in self.layout.items():
+            array = from_table(state[name], kind) if kind.names else np.array(state[name], kind)
+            setattr(self, f"_{name}", array)
         self.firing = bool(self._episode[0]["firing"])
 
     def _findings(

@@ -14,8 +14,13 @@ from tskstream.features.columns import Column
 from tskstream.features.options import FeatureOptions
 from tskstream.features.plain import PlainReader
 from tskstream.numerics.arrays import Bools, Floats, Ints, State
+from tskstream.numerics.structs import from_table, integer_struct_type, to_table
+from tskstream.storage.migrations import stamped, upgraded
 
 _NEVER = 2**62
+FEATURE = integer_struct_type("hash", "type", "number_column", "first_category")
+COLUMN = integer_struct_type("hash", "next_category", "sightings")
+CANDIDATE = integer_struct_type("key", "sightings")
 
 
 @dataclass(slots=True)
@@ -138,16 +143,22 @@ class Encoder:
         self.columns += (Column(name, is_indicator),)
 
     def state(self) -> State:
-        return {
+        seen, window, array_length = self._tally[:3].tolist()
+        state = {
             "names": [[c.feature, c.is_indicator, c.category] for c in self.columns],
-            "features": self._features,
-            "columns": self._columns,
-            "candidates": self._candidates,
-            "tally": self._tally,
+            "features": to_table(self._features.view(FEATURE).ravel()),
+            "columns": to_table(self._columns.view(COLUMN).ravel()),
+            "candidates": to_table(self._candidates.view(CANDIDATE).ravel()),
+            "seen": seen,
+            "window": window,
+            "array_length": array_length,
         }
+        return stamped("encoder", state)
 
     def load(self, state: State) -> None:
+        state = upgraded("encoder", state)
         self.columns = tuple(Column(*fields) for fields in state["names"])
-        self._features, self._columns = state["features"], state["columns"]
-        self._candidates, self._tally = state["candidates"], state["tally"]
-        self.configure(self.options)
+        self._features = from_table(state["features"], FEATURE).view(np.int64).reshape(-1, 4)
+        self._columns = from_table(state["columns"], COLUMN).view(np.int64).reshape(-1, 3)
+        self._candidates = from_table(state["candidates"], CANDIDATE).view(np.int64).reshape(-1, 2)
+        self._tally[:3] = state["seen"], state["window"], state["array_length"]

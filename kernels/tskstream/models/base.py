@@ -50,10 +50,11 @@ class Model(ABC):
 
     Scores are (rows × views × classes). View 0 holds the probabilities, and the others whatever
     the model wants back when the row's label arrives. A row is all NaN until a model exists.
+
+    Its version is `migrations.current_version(kind)`, and covers its learning, views and state.
     """
 
     kind: ClassVar[str]
-    algorithm_version: ClassVar[int]
     options_type: ClassVar[type[Options]]
     views: ClassVar[int]
     # In a model that relearns fast, a view that does not. Its mistakes help to prove a drift.
@@ -113,7 +114,10 @@ class Model(ABC):
 
     @abstractmethod
     def state(self) -> State:
-        """Everything but the options. The arrays may be the model's own, so do not keep them."""
+        """Everything but the options, by name, and in no layout that only suits the kernels.
+
+        The arrays may be the model's own, so do not keep them.
+        """
 
     @abstractmethod
     def load(self, state: State) -> None:

@@ -13,7 +13,7 @@ from tskstream.numerics.arrays import State
 from tskstream.storage.errors import NewerFile, UnreadableFile
 from tskstream.storage.packing import pack, read_header, unpack
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _BLANK = "crc32:00000000"
 
 
@@ -67,10 +67,7 @@ def models_state(classifiers: dict[str, Classifier]) -> State:
 def models_in(state: State) -> dict[str, Classifier]:
     if "models" not in state:
         raise UnreadableFile("it holds no model: use a learner's checkpoint or a saved model")
-    try:
-        return {key: Classifier.from_state(model) for key, model in state["models"]}
-    except ValueError as error:
-        raise NewerFile(str(error)) from error
+    return {key: Classifier.from_state(model) for key, model in state["models"]}
 
 
 def save(classifiers: dict[str, Classifier], path: Path) -> None:

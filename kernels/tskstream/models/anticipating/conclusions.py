@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tskstream.models.anticipating.blend import FAST, SLOW
-from tskstream.models.anticipating.lanes import LANES, dot, load, step, store, tiles_for
+from tskstream.models.anticipating.lanes import LANES, dot, load, step, store
 from tskstream.models.anticipating.recipe import Recipe
 from tskstream.models.anticipating.scale import GRAIN
+from tskstream.models.anticipating.space import with_spares
 from tskstream.models.anticipating.woodbury import woodbury
 from tskstream.numerics.arrays import Bools, Floats, Floats32
 
@@ -22,7 +23,7 @@ LEAST_NOISE = 1e-3  # a heavier event could round P to a matrix that is not posi
 
 
 class Conclusions(NamedTuple):
-    """There are n regressors, which take up `width` places once padded to whole tiles."""
+    """There are n regressors, which take up `width` places with the spare ones."""
 
     slopes: Floats32  # (columns) what turns a coordinate into a regressor
     prior: Floats32  # (2 × n) variances
@@ -36,7 +37,7 @@ class Conclusions(NamedTuple):
 def new_conclusions(places: int, indicators: Bools, classes: int, recipe: Recipe) -> Conclusions:
     linear = np.where(indicators, recipe.indicator_prior, recipe.number_prior)
     n = places + 1 + len(indicators)
-    prior, width = np.ones((2, n), np.float32), tiles_for(n) * LANES
+    prior, width = np.ones((2, n), np.float32), with_spares(n)
     prior[:, :places] = [[recipe.slow_rule_prior], [recipe.fast_rule_prior]]
     prior[:, places + 1 :] = linear
     P = np.zeros((2, n, min(width, GROUP)), np.float32)

@@ -42,7 +42,7 @@ def tiles_for(count: int) -> int:
 
 def aligned(array: NDArray[Any]) -> NDArray[Any]:
     """The array, or a copy, starting on a cache line, so that no vector straddles two."""
-    if array.ctypes.data % 64 == 0:
+    if array.flags.c_contiguous and array.ctypes.data % 64 == 0:
         return array
     spare = np.empty(array.size + 32, array.dtype)
     start = -spare.ctypes.data % 64 // array.itemsize

@@ -6,15 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tskstream.models.anticipating import readable
+from tskstream.models.anticipating import readable, stored
 from tskstream.models.anticipating.blend import OPINIONS, SLOW
-from tskstream.models.anticipating.parts import (
-    from_state,
-    grown,
-    handle_of,
-    new_parts,
-    to_state,
-)
+from tskstream.models.anticipating.parts import grown, handle_of, new_parts
 from tskstream.models.anticipating.recipe import Recipe
 from tskstream.models.anticipating.rules import live_rules
 from tskstream.models.anticipating.run import run
@@ -47,7 +41,6 @@ class AnticipatingOptions(Options):
 
 class Anticipating(Model):
     kind = "anticipating"
-    algorithm_version = 1
     options_type = AnticipatingOptions
     views = 1 + OPINIONS
     slow_view = 1 + SLOW
@@ -91,10 +84,10 @@ class Anticipating(Model):
         return readable.explanation(self.parts, self.score, _plain(X), classes)
 
     def state(self) -> State:
-        return to_state(self.parts)
+        return stored.to_state(self.parts)
 
     def load(self, state: State) -> None:
-        self.parts, self._handle = from_state(state), None
+        self.parts, self._handle = stored.from_state(state), None
 
     def __getstate__(self) -> State:
         """For `copy` and `pickle`, which cannot take the handle."""

@@ -1,4 +1,4 @@
-"""Everything that a model holds, and how it is built, grown, saved and handed to kernels."""
+"""Everything that a model holds, and how it is built, grown and handed to kernels."""
 
 from typing import Any, NamedTuple
 
@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from tskstream.models.anticipating.blend import Blend, new_blend
 from tskstream.models.anticipating.conclusions import Conclusions, new_conclusions
-from tskstream.models.anticipating.lanes import LANES, aligned, tiles_for
+from tskstream.models.anticipating.lanes import LANES, aligned
 from tskstream.models.anticipating.memory import Memory, new_memory, recount
 from tskstream.models.anticipating.recent import RECENT_TILES, Recent, new_recent
 from tskstream.models.anticipating.recipe import Recipe
 from tskstream.models.anticipating.rules import Rules, new_rules
 from tskstream.models.anticipating.scale import Scale, new_scale
-from tskstream.models.anticipating.space import Space, new_space
-from tskstream.numerics.arrays import Bools, State
+from tskstream.models.anticipating.space import Space, new_space, with_spares
+from tskstream.numerics.arrays import Bools
 from tskstream.numerics.jit import kernel
 
 # Beyond this many columns the memory holds fewer events, so that it stays in cache.
@@ -34,15 +34,15 @@ class Parts(NamedTuple):
 
 
 def new_parts(rules: int, events: int, indicators: Bools, classes: int, recipe: Recipe) -> Parts:
-    columns, memory_start = len(indicators), RECENT_TILES + tiles_for(rules)
+    columns, memory_start = len(indicators), RECENT_TILES + with_spares(rules) // LANES
     events = min(events, max(LEAST_MEMORY, events * FULL_MEMORY_COLUMNS // max(1, columns)))
     return Parts(
         new_scale(indicators),
-        new_space(memory_start + tiles_for(events), columns),
+        new_space(memory_start + with_spares(events) // LANES, columns),
         new_recent(classes),
         new_rules(rules),
         new_memory(memory_start, classes),
-        new_conclusions(tiles_for(rules) * LANES, indicators, classes, recipe),
+        new_conclusions(with_spares(rules), indicators, classes, recipe),
         new_blend(),
     )
 
@@ -68,15 +68,6 @@ def _aligned(parts: Parts) -> Parts:
         space=parts.space._replace(points=aligned(parts.space.points)),
         conclusions=parts.conclusions._replace(P=aligned(parts.conclusions.P)),
     )
-
-
-def to_state(parts: Parts) -> State:
-    return {name: part._asdict() for name, part in parts._asdict().items()}
-
-
-def from_state(state: State) -> Parts:
-    kinds = Parts.__annotations__
-    return _aligned(Parts(*(kind(**state[name]) for name, kind in kinds.items())))
 
 
 @structref.register

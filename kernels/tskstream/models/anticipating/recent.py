@@ -17,8 +17,8 @@ from tskstream.models.anticipating.lanes import (
 from tskstream.models.anticipating.space import Space, put
 from tskstream.numerics.arrays import Floats, Floats32, Ints
 
-RECENT_TILES = 4
-RECENT = RECENT_TILES * LANES
+RECENT = 128
+RECENT_TILES = RECENT // LANES
 PADDING = 1e-3
 
 # Age stretches distance: steeply for the vote, gently for the correction. The ages of a ring's

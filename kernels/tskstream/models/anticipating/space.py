@@ -14,6 +14,13 @@ from tskstream.numerics.arrays import Bools, Floats, Floats32, Ints32
 EMPTY = 1e9  # the padding of a place that holds no point
 FADING = 0.9999  # draws the weights level, so that a column can come back when it starts to matter
 WIDEST_RATIO = 5.0  # bound on the logarithm of a column's weight
+# Rules, remembered events and regressors get room in multiples of this, which LANES must divide.
+# It belongs to the method and not to the layout, since even an empty place counts for a little.
+ROOM_STEP = 32
+
+
+def with_spares(count: int) -> int:
+    return -(-count // ROOM_STEP) * ROOM_STEP
 
 
 class Space(NamedTuple):

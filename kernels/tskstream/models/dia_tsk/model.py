@@ -22,13 +22,14 @@ class DiaTskOptions(Options):
     seed: int = Field(0, ge=0, description="Draws the rules' centres.")
 
 
-_ARRAYS = ("initial", "scaling", "spreads", "premises", "P", "A", "wins", "won")
+_ARRAYS = ("initial", "spreads", "premises", "P", "A", "wins", "won")
+_SCALING = {"low": kernels.LOW, "inverse_range": kernels.INVERSE_RANGE, "mean": kernels.MEAN}
 
 
 class DiaTsk(Model):
     """View 1 of its scores is the least-squares output, before it is made a probability."""
 
-    kind, algorithm_version, options_type, views = "dia-tsk", 1, DiaTskOptions, 2
+    kind, options_type, views = "dia-tsk", DiaTskOptions, 2
     can_unlearn = True
     options: DiaTskOptions
 
@@ -160,8 +161,12 @@ class DiaTsk(Model):
         return Explanation((G * A).sum(1), base, G * (A - base[:, None]), by_column)
 
     def state(self) -> State:
-        return {"columns": self.columns, **{name: getattr(self, name) for name in _ARRAYS}}
+        scaling = {name: self.scaling[row] for name, row in _SCALING.items()}
+        return {"scaling": scaling} | {name: getattr(self, name) for name in ("columns", *_ARRAYS)}
 
     def load(self, state: State) -> None:
         for name in ("columns", *_ARRAYS):
             setattr(self, name, state[name])
+        self.scaling = np.array(
+            [state["scaling"][name] for name in sorted(_SCALING, key=_SCALING.__getitem__)]
+        )

@@ -1,6 +1,6 @@
 """The arrays that the kernels work on.
 
-An event's n regressors are a constant 1, the columns read, and zeros up to a multiple of 8.
+An event's n regressors are a constant 1, the columns read, and spare ones that are always 0.
 """
 
 from typing import NamedTuple
@@ -20,6 +20,14 @@ OMEGA = 100.0  # a correlation matrix starts at Ω·I, which is a ridge of 1/Ω
 # The places in a model's `gauges`.
 SHARPNESS = 0  # multiplies the scores before their softmax
 LEAD = 1  # how many more events the slow sub-rules have got right, since they were last behind
+
+# Regressors get room in multiples of this, which LANES must divide. It belongs to the method and
+# not to the layout, since spare regressors take their turn in `premises.adapt`.
+ROOM_STEP = 8
+
+
+def with_spares(regressors: int) -> int:
+    return -(-regressors // ROOM_STEP) * ROOM_STEP
 
 
 class Settings(NamedTuple):

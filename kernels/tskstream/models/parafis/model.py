@@ -3,7 +3,7 @@
 import numpy as np
 
 from tskstream.models.base import Explanation, Learnt, Model, RuleBase, Split
-from tskstream.models.parafis import learning, scaling, scoring, structure, upkeep
+from tskstream.models.parafis import learning, scaling, scoring, stored, structure, upkeep
 from tskstream.models.parafis.layout import (
     LEAD,
     PARTS,
@@ -11,12 +11,11 @@ from tskstream.models.parafis.layout import (
     SHARPNESS,
     SLOW,
     Recent,
-    Rules,
     Settings,
+    with_spares,
 )
 from tskstream.models.parafis.options import HISTORY, WARM_UP, ParaFisOptions
 from tskstream.models.parafis.reading import Reader
-from tskstream.models.parafis.symmetric import whole_lanes
 from tskstream.numerics.arrays import Bools, Floats, Ints, State, padded
 
 FIRST_SHARPNESS = 4.0
@@ -33,7 +32,6 @@ def _next_review(seen: int) -> int:
 
 class ParaFis(Model):
     kind = "parafis"
-    algorithm_version = 1
     options_type = ParaFisOptions
     views = 1
 
@@ -44,8 +42,8 @@ class ParaFis(Model):
         self._renews = options.strategy in ("global", "principal")
         self._indicators: Bools = np.zeros(0, bool)
         self._frame = np.zeros((2, 0))
-        self._rules = structure.blank(0, 0, 0)
-        self._recent = Recent(np.zeros((HISTORY, 0)), np.zeros((HISTORY, 0)))
+        self._rules = structure.blank(0, with_spares(1), 0)
+        self._recent = Recent(np.zeros((HISTORY, 0)), np.zeros((HISTORY, with_spares(1))))
         self._gauges = np.array([FIRST_SHARPNESS, 0.0])
         self._held: list[tuple[int, float]] = []  # labels and weights, during the warm-up
         self._seen = 0
@@ -61,7 +59,7 @@ class ParaFis(Model):
         self._indicators = indicators.astype(bool)
         self._frame = padded(self._frame, (2, read))
         self._frame[scaling.GAIN, known:] = indicators[known:read]
-        n = whole_lanes(1 + read)
+        n = with_spares(1 + read)
         self._recent = Recent(
             padded(self._recent.raw, (HISTORY, read), np.nan),
             padded(self._recent.scaled, (HISTORY, n)),
@@ -189,21 +187,27 @@ class ParaFis(Model):
         return self._reader().explanation(X, classes)
 
     def state(self) -> State:
+        used = 1 + self._frame.shape[1]
         return {
             "indicators": self._indicators,
-            "frame": self._frame,
-            "rules": self._rules._asdict(),
-            "recent": self._recent._asdict(),
-            "gauges": self._gauges,
+            "origins": self._frame[scaling.ORIGIN],
+            "gains": self._frame[scaling.GAIN],
+            "rules": stored.to_state(self._rules, used),
+            "recent": {"raw": self._recent.raw, "scaled": self._recent.scaled[:, :used]},
+            "sharpness": self._gauges.item(SHARPNESS),
+            "lead": self._gauges.item(LEAD),
             "held": self._held,
             "seen": self._seen,
             "next_id": self._next_id,
         }
 
     def load(self, state: State) -> None:
-        self._indicators, self._frame = state["indicators"], state["frame"]
-        self._rules = structure.copied(Rules(**state["rules"]))
-        self._recent = Recent(**state["recent"])
-        self._gauges, self._held = state["gauges"], list(state["held"])
+        self._indicators, self._held = state["indicators"], list(state["held"])
+        self._frame = np.empty((2, len(state["origins"])))
+        self._frame[scaling.ORIGIN], self._frame[scaling.GAIN] = state["origins"], state["gains"]
+        self._rules = stored.from_state(state["rules"])
+        scaled = padded(state["recent"]["scaled"], (HISTORY, self._rules.centres.shape[2]))
+        self._recent = Recent(raw=state["recent"]["raw"], scaled=scaled)
+        self._gauges[SHARPNESS], self._gauges[LEAD] = state["sharpness"], state["lead"]
         self._seen, self._next_id = state["seen"], state["next_id"]
         self._settings = self._resolved_options()

@@ -5,8 +5,10 @@ Every vector here has a multiple of 8 elements.
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tskstream.models.parafis.lanes import (
     LANES,
@@ -31,10 +33,6 @@ from tskstream.models.parafis.lanes import (
 from tskstream.numerics.arrays import Floats, Ints
 
 
-def whole_lanes(size: int) -> int:
-    return -(-size // LANES) * LANES
-
-
 @cache
 def _places(n: int) -> Ints:
     """Where each entry of a tiled matrix is in the flattened n × n one."""
@@ -44,7 +42,7 @@ def _places(n: int) -> Ints:
     return lower.ravel()
 
 
-def tiled(dense: Floats) -> Floats:
+def tiled(dense: NDArray[Any]) -> NDArray[Any]:
     """From (… × n × n)."""
     *stack, n, _ = dense.shape
     return dense.reshape(*stack, n * n).take(_places(n), -1)
