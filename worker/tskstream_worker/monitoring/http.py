@@ -36,9 +36,15 @@ def serve(host: str, port: int, health: Health, metrics: Metrics) -> None:
 
     logging.getLogger("waitress").addHandler(_ToOurLog(logging.ERROR))
     try:
-        # With the default of 100 connections, a few idle clients could shut the probes out.
-        limits = {"connection_limit": 500, "channel_timeout": 10, "max_request_body_size": 1 << 20}
-        server = create_server(answer, host=host, port=port, asyncore_use_poll=True, **limits)
+        server = create_server(
+            answer,
+            host=host,
+            port=port,
+            connection_limit=500,  # or a few idle clients could shut the probes out
+            channel_timeout=10,
+            max_request_body_size=1 << 20,
+            asyncore_use_poll=True,  # select() fails on a descriptor above 1,023
+        )
     except (OSError, ValueError) as error:
         raise Fatal(
             f"cannot listen on http_host={host}, http_port={port}: {error}. "
