@@ -110,7 +110,7 @@ def test_the_pins_are_complete_and_leave_out_what_run_does_not_need(image):
     assert all(re.fullmatch(r"#.*|[\w-]+==[\w.]+", line) for line in pins.splitlines())
     assert "duckdb==" not in pins
     python = image.prefix / "bin" / "python"
-    subprocess.run([python, "-c", "import tskstream_worker.codecs.formats.registry"], check=True)
+    subprocess.run([python, "-c", "import tskstream_worker.codecs.registry.parser"], check=True)
 
 
 def test_the_pods_answer_their_probes_as_a_user_who_compiles_nothing(release):

@@ -1,11 +1,10 @@
-"""Input through Schema Registry, written by confluent-kafka's serializers."""
+"""Input through a real Schema Registry, written by confluent-kafka's serializers."""
 
 import json
+import random
 import subprocess
 import sys
-from datetime import UTC, date, datetime, time
-from decimal import Decimal
-from uuid import UUID
+from itertools import count
 
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
@@ -14,13 +13,15 @@ from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from tests.services.programs import free_port
-from tests.services.registry import StandInRegistry, basic
+from tests.services.registry import NOT_FOUND, Apicurio, StandInRegistry, basic
 from tests.streams import stream, unlabelled
-from tests.worker.driver import Driver, probabilities
-from tskstream_worker.codecs.formats import registry as module
-from tskstream_worker.codecs.formats.registry import registry_parser
+from tests.worker.driver import START, Driver, probabilities
+from tskstream_worker.codecs.parsed import Parsed
+from tskstream_worker.codecs.records import Outbox
+from tskstream_worker.codecs.registry import parser
 from tskstream_worker.errors import Fatal, Unavailable
-from tskstream_worker.settings.schema import Registry
+
+pytestmark = pytest.mark.xdist_group("registry")
 
 
 def record(name, **fields):
@@ -28,25 +29,64 @@ def record(name, **fields):
     return {"type": "record", "name": name, "fields": fields}
 
 
+def json_schema(**features):
+    features = {"type": "object", "properties": features}
+    draft = "http://json-schema.org/draft-07/schema#"  # Apicurio takes none without
+    return {"$schema": draft, "title": "Event", "properties": {"features": features}}
+
+
 FEATURES = {"type": "map", "values": "double"}
 AVRO = record("Event", id="string", features=FEATURES, label=["null", "string"])
-JSON = {
-    "title": "Event",
-    "type": "object",
-    "properties": {"features": {"type": "object", "additionalProperties": {"type": "number"}}},
-}
+JSON = json_schema(f0={"type": "number"})
+GOOD = {"id": "good", "features": {"f0": 1.0}}
+_names = count()
 
 
-@pytest.fixture
-def registry():
-    registry_parser.cache_clear()
-    with StandInRegistry() as server:
+class Clock:
+    """Passes only by sleeping. It starts at the time of the driver's messages."""
+
+    def __init__(self):
+        self.slept = 0.0
+
+    def monotonic(self):
+        return self.slept
+
+    def time(self):
+        return START / 1000 + self.slept
+
+    def sleep(self, seconds):
+        self.slept += seconds
+
+
+@pytest.fixture(scope="module")
+def apicurio(tmp_path_factory):
+    with Apicurio(tmp_path_factory.mktemp("apicurio")) as server:
         yield server
 
 
-def writer(registry, schema, references=()):
-    client = SchemaRegistryClient({"url": registry.url})
-    conf = {"subject.name.strategy": lambda _, name: name}
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    parser.registry_parser.cache_clear()
+    monkeypatch.setattr(parser, "time", clock := Clock())
+    return clock
+
+
+@pytest.fixture
+def replica(apicurio):
+    with StandInRegistry(apicurio.url) as server:
+        yield server
+
+
+def register(registry, schema, kind="AVRO", subject=None, references=()):
+    text = schema if isinstance(schema, str) else json.dumps(schema)
+    with SchemaRegistryClient({"url": registry.url}) as client:
+        subject = subject or f"subject{next(_names)}"
+        return client.register_schema(subject, Schema(text, kind, references))
+
+
+def writer(registry, schema, subject=None, references=()):
+    client, subject = SchemaRegistryClient({"url": registry.url}), subject or f"s{next(_names)}"
+    conf = {"subject.name.strategy": lambda *_: subject}
     if "title" in schema:
         write = JSONSerializer(json.dumps(schema), client, conf=conf)
     else:
@@ -54,140 +94,235 @@ def writer(registry, schema, references=()):
     return lambda message: write(message, SerializationContext("t", MessageField.VALUE))
 
 
-def parser(registry, **options):
-    return registry_parser(Registry(url=registry.url, **options), "events")
+def reading(registry, settings=None):
+    return Driver({"registry.url": registry.url} | (settings or {}))
 
 
-def framed(number, payload=b"{}"):
-    return b"\0" + number.to_bytes(4, signed=True) + payload
+def read(driver, *values):
+    return Parsed(driver.records("events", values), driver.settings, Outbox()).messages
+
+
+def framed(number, body=b"{}"):
+    return b"\0" + number.to_bytes(4, signed=True) + body
+
+
+def ids(predictions):
+    return [prediction["id"] for prediction in predictions]
 
 
 @pytest.mark.parametrize("schema", [AVRO, JSON], ids=["avro", "json"])
-def test_framed_messages_give_the_same_predictions_as_plain_json(registry, schema):
-    messages, write = stream(400), writer(registry, schema)
+def test_framed_messages_give_the_same_predictions_as_plain_json(apicurio, schema):
+    messages, write = stream(400), writer(apicurio, schema)
     labelled, events = messages[:300], unlabelled(messages[300:])
-    plain, driver = Driver(), Driver({"registry.url": registry.url})
+    plain, driver = Driver(), reading(apicurio)
     driver.label([write(m) if n % 3 else m for n, m in enumerate(labelled)])
     predictions = driver.score(list(map(write, events)))
     assert probabilities(predictions) == probabilities(plain.label(labelled).score(events))
-    assert len(predictions) == 100 and registry.requests == 3, "a registration, and one a topic"
+    assert len(predictions) == 100
 
 
-def test_avro_values_become_their_json_counterparts(registry):
-    def logical(kind, name, **more):
-        return {"type": kind, "logicalType": name, **more}
+def test_a_schema_is_fetched_once_and_then_needs_no_registry(apicurio, replica):
+    message, driver = writer(apicurio, AVRO)(GOOD), reading(replica)
+    driver.score([message] * 3)
+    replica.failure = 503
+    assert ids(driver.score([message, GOOD])) == ["good"] * 2 and len(replica.requests) == 1
 
+
+def test_avro_references_are_followed(apicurio):
+    register(apicurio, record("Inner", x="double"), subject="Inner")
+    inner, middle = SchemaReference("Inner", "Inner", 1), SchemaReference("Middle", "Middle", 1)
+    register(apicurio, record("Middle", f="Inner"), subject="Middle", references=[inner])
+    write = writer(apicurio, record("Outer", m="Middle", f="Inner"), references=[middle, inner])
+    message = {"m": {"f": {"x": 1.5}}, "f": {"x": 2.5}}
+    assert read(reading(apicurio), write(message)) == [message]
+
+
+def test_avro_with_an_invalid_logical_type_is_read(apicurio):
+    schema = record("Odd", x={"type": "bytes", "logicalType": "decimal"})
+    assert read(reading(apicurio), framed(register(apicurio, schema), b"\2\xff")) == [{"x": "ff"}]
+
+
+@pytest.mark.parametrize(
+    ("rule", "value"),
+    [
+        ({"type": "number", "multipleOf": 0.01}, 19.99),
+        ({"type": "string", "pattern": r"^\p{L}+$"}, "Zoë"),
+        ({"type": "array", "items": [{"type": "number"}]}, [1]),
+        ({"type": "number"}, "not a number"),
+    ],
+    ids=["multipleOf", "pattern", "tuple", "broken rule"],
+)
+def test_json_is_not_validated(apicurio, rule, value):
+    message, number = {"features": {"x": value}}, register(apicurio, json_schema(x=rule), "JSON")
+    assert read(reading(apicurio), framed(number, json.dumps(message).encode())) == [message]
+
+
+def test_nan_in_json_is_missing_with_a_registry_too(apicurio):
+    body = b'{"features": {"f0": 1, "f1": NaN, "f2": -Infinity}, "label": "up"}'
+    driver = reading(apicurio).label([framed(register(apicurio, JSON, "JSON"), body), body])
+    assert (driver.model.version, len(driver.model.encoder.columns)) == (2, 1)
+
+
+def test_a_decimal_from_connects_json_schema_converter_is_a_number(apicurio):
+    title = "org.apache.kafka.connect.data.Decimal"
+    price = {"type": "number", "title": title, "connect.parameters": {"scale": "2"}}
+    number = register(
+        apicurio, json_schema(a=price, b={"oneOf": [{"type": "null"}, price]}), "JSON"
+    )
+    message = framed(number, b'{"features": {"a": "B9A=", "b": "/w=="}}')
+    assert read(reading(apicurio), message) == [{"features": {"a": 20.0, "b": -0.01}}]
+
+
+def test_urls_in_a_json_schema_are_not_fetched(replica):
+    schema = json.dumps({"$ref": f"{replica.url}/elsewhere"})
+    replica.lie = lambda _: (200, {"schemaType": "JSON", "schema": schema})
+    assert read(reading(replica), framed(1, b'{"a": 1}')) == [{"a": 1}]
+    assert len(replica.requests) == 1
+
+
+def test_bad_messages_are_dead_letters_that_quote_no_value(apicurio, replica):
+    avro = writer(apicurio, AVRO)(GOOD | {"id": "4111-1111"})
+    protobuf = register(apicurio, 'syntax = "proto3"; message A {}', "PROTOBUF")
+    broken = 200, {"schema": json.dumps(record("Odd", x="Undefined"))}
+    replica.lie = lambda path: path.startswith("/schemas/ids/888") and broken
     cases = {
-        "raw": ("bytes", b"\x01\xff", "01ff"),
-        "price": (logical("bytes", "decimal", precision=6, scale=2), Decimal("12.50"), 12.5),
-        "count": (logical("bytes", "decimal", precision=18, scale=0), Decimal(7), 7),
-        "day": (logical("int", "date"), date(1970, 1, 11), 10),
-        "clock": (logical("int", "time-millis"), time(0, 1), 60_000.0),
-        "at": (logical("long", "timestamp-micros"), datetime.fromtimestamp(1.5, UTC), 1500.0),
-        "local": (logical("long", "local-timestamp-millis"), datetime(1970, 1, 1, 1), 3.6e6),
-        "uuid": (logical("string", "uuid"), UUID(int=1), str(UUID(int=1))),
-        "nan": ("double", float("nan"), None),
-        "infinite": ("float", float("inf"), None),
-        "colour": ({"type": "enum", "name": "Colour", "symbols": ["red"]}, "red", "red"),
-        "either": (["null", record("Inner", x="long")], {"x": 2**62}, {"x": 2**62}),
-    }
-    write = writer(registry, record("All", **{name: case[0] for name, case in cases.items()}))
-    read = parser(registry)(write({name: case[1] for name, case in cases.items()}))
-    assert repr(read) == repr({name: case[2] for name, case in cases.items()})
-
-
-def test_avro_references_are_followed(registry):
-    writer(registry, record("Inner", x="double"))({"x": 1})
-    write = writer(registry, record("Outer", f="Inner"), [SchemaReference("Inner", "Inner", 1)])
-    message = write({"f": {"x": 2.5}})
-    before = registry.requests
-    assert parser(registry)(message) == {"f": {"x": 2.5}}
-    assert registry.requests == before + 2
-
-
-def test_urls_in_a_json_schema_are_not_fetched(registry):
-    schema = json.dumps({"$ref": f"{registry.url}/elsewhere"})
-    registry.schemas.append({"id": 1, "schemaType": "JSON", "schema": schema})
-    assert parser(registry)(framed(1, b'{"a": 1}')) == {"a": 1}
-    assert registry.requests == 1
-
-
-def test_bad_messages_are_dead_letters_that_quote_no_value(registry):
-    good = {"id": "4111-1111", "features": {"f0": 1.0}}
-    avro = writer(registry, AVRO)(good)
-    writer(registry, JSON)(good)
-    registry.schemas.append({"id": 3, "schemaType": "PROTOBUF", "schema": "message A {}"})
-    registry.schemas.append({"id": 4, "schema": json.dumps(record("Odd", x="Undefined"))})
-    cases = {
-        avro[:-4]: "does not fit schema 1",
-        framed(2, b'{"features": {"4111": "4111"}}'): "features/additionalProperties/type",
-        framed(2, b'{"4111'): "not JSON",
-        framed(3): "is PROTOBUF",
-        framed(4): "not a valid AVRO schema",
-        framed(99): "has no schema 99",
-        framed(-5): "not a schema id",
-        b"\0\0": "within Schema Registry's frame",
+        avro[:-4]: "does not fit its Avro schema",
+        framed(register(apicurio, JSON, "JSON"), b'{"4111'): "not JSON",
+        framed(protobuf): "is PROTOBUF",
+        framed(888): "not a valid Avro schema",
+        framed(999): "schema 999, or one that it refers to, is not in the registry",
+        framed(-5): "schema -5",
+        b"\0\0": "not JSON",
         b"4111 oops": "not JSON",
     }
-    driver = Driver({"registry.url": registry.url})
+    driver = reading(replica)
     assert len(driver.score([avro, *cases, avro])) == 2
     for (_, detail), expected in zip(driver.refusals, cases.values(), strict=True):
         assert expected in detail and "4111" not in detail
 
 
-def test_a_flood_of_unknown_ids_costs_few_requests_and_spares_a_new_schema(registry):
-    write, driver = writer(registry, AVRO), Driver({"registry.url": registry.url})
-    good = write({"id": "good", "features": {"f0": 1.0}})
-    flood = [framed(500)] * 1000 + [framed(number) for number in range(1000, 3000)]
-    assert [p["id"] for p in driver.score([*flood, good])] == ["good"]
-    assert len(driver.refusals) == 3000 and registry.requests <= module.MOST_REFUSED + 2
+@pytest.mark.parametrize("seconds", [0, 3, 9])
+@pytest.mark.parametrize("lacks", ["/schemas/ids/", "/subjects/"], ids=["schema", "reference"])
+def test_a_replica_that_is_behind_costs_no_message(apicurio, replica, clock, lacks, seconds):
+    register(apicurio, record("Part", f0="double"), subject="Part")
+    schema, part = record("Whole", id="string", features="Part"), SchemaReference("Part", "Part", 1)
+    message, driver = writer(apicurio, schema, references=[part])(GOOD), reading(replica)
+    replica.lie = lambda path: path.startswith(lacks) and clock.slept <= seconds and NOT_FOUND
+    assert ids(driver.score([message] * 5, times=-(10**9))) == ["good"] * 5
 
 
-def test_an_unknown_id_is_asked_for_again_later(registry, monkeypatch):
-    monkeypatch.setattr(module, "REMEMBERED_SECONDS", -1)
-    with pytest.raises(ValueError, match="no schema 1"):
-        parser(registry)(framed(1))
-    assert parser(registry)(writer(registry, JSON)({"id": 1})) == {"id": 1}
+def test_a_replica_that_is_behind_costs_no_message_soon_after_garbage(apicurio, replica, clock):
+    message, driver = writer(apicurio, AVRO)(GOOD), reading(replica)
+    driver.score([framed(number) for number in range(5000, 5100)])
+    now = clock.slept
+    replica.lie = lambda _: clock.slept < now + 5 and NOT_FOUND
+    assert ids(driver.score([message], times=round(1000 * now))) == ["good"]
+
+
+@pytest.mark.parametrize("subject", ["flooded.events-value", "flooded.events-Late"])
+def test_the_topics_new_schema_is_found_behind_likelier_garbage(replica, apicurio, subject):
+    message = writer(apicurio, AVRO | {"doc": subject}, subject)(GOOD)
+    flood = [framed(number) for number in range(1000, 3000)] * 2
+    driver = reading(replica, {"name": "flooded"})
+    assert ids(driver.score([*flood, message])) == ["good"] and len(driver.refusals) == 4000
+
+
+def test_a_schema_under_any_subject_is_found_behind_random_ids(apicurio):
+    rng, driver = random.Random(0), reading(apicurio)
+    flood = [framed(rng.randrange(2**31)) for _ in range(2000)]
+    driver.score(flood[:1000])
+    assert ids(driver.score([*flood[1000:], writer(apicurio, AVRO)(GOOD)])) == ["good"]
+
+
+def test_many_new_schemas_in_one_poll_are_all_read_soon_after_garbage(apicurio):
+    messages = [writer(apicurio, AVRO | {"doc": str(n)})(GOOD) for n in range(25)]
+    driver = reading(apicurio)
+    driver.score([framed(number) for number in range(5000, 5100)])
+    assert ids(driver.score(messages)) == ["good"] * 25
+
+
+@pytest.mark.parametrize("lowest", [1000, 2**30], ids=["likely ids", "random ids"])
+def test_a_flood_of_unknown_ids_costs_one_wait_and_few_requests(replica, clock, lowest):
+    driver = reading(replica)
+
+    def poll(second):
+        before, first = len(replica.requests), lowest + 1000 * second
+        driver.score([framed(first + n) for n in range(1000)], times=1000 * second)
+        return len(replica.requests) - before
+
+    assert poll(0) < 500 and clock.slept == pytest.approx(parser.PATIENCE_SECONDS)
+    for second in range(1, 20):
+        clock.slept = max(clock.slept, second)
+        assert poll(second) <= 50
+        assert clock.slept - second <= parser.PATIENCE_SECONDS + 0.01, "it falls no further behind"
+    assert clock.slept == pytest.approx(29 if lowest == 1000 else 19)
+    assert len(driver.refusals) == 20_000
+
+
+def test_one_unknown_id_is_waited_for_once_and_read_when_it_appears(apicurio, replica, clock):
+    message, driver = writer(apicurio, AVRO)(GOOD), reading(replica)
+    replica.lie = lambda _: NOT_FOUND
+    for _ in range(10):
+        assert driver.score([message], times=round(1000 * clock.slept)) == []
+        clock.sleep(30)
+    assert clock.slept == pytest.approx(300 + parser.PATIENCE_SECONDS)
+    replica.lie = lambda _: None
+    assert ids(driver.score([message])) == ["good"]
+
+
+def test_a_user_who_may_not_list_subjects_gets_past_a_flood(replica):
+    replica.lie = lambda path: path == "/subjects" and (403, {"error_code": 40301, "message": ""})
+    flood = [framed(number) for number in range(1000, 1100)]
+    assert ids(reading(replica).score([*flood, GOOD])) == ["good"]
+
+
+@pytest.mark.parametrize("needs_subject", [True, False], ids=["in a context", "by record name"])
+def test_a_schema_is_found_with_or_without_the_topics_subject(apicurio, replica, needs_subject):
+    """Apicurio has no contexts, so the stand-in hides the schema from the other way of asking."""
+    message = writer(apicurio, AVRO)(GOOD)
+    replica.lie = lambda path: ("subject=test.events-value" in path) != needs_subject and NOT_FOUND
+    assert ids(reading(replica).score([message])) == ["good"]
 
 
 @pytest.mark.parametrize("status", [500, 503, 429, 403, 404])
-def test_an_outage_is_never_a_bad_message(registry, status):
-    message = writer(registry, JSON)({"id": 1})
-    registry.failure = status
+def test_an_outage_is_never_a_bad_message(apicurio, replica, status):
+    message, driver = writer(apicurio, JSON)({"id": 1}), reading(replica)
+    replica.failure = status
     with pytest.raises(Unavailable, match=f"HTTP {status}"):
-        parser(registry)(message)
-    registry.failure = None
-    assert parser(registry)(message) == {"id": 1}
+        read(driver, message)
+    replica.failure = None
+    assert read(driver, message) == [{"id": 1}]
 
 
-def test_a_closed_port_and_a_wrong_password_are_outages(registry):
-    message = writer(registry, JSON)({"id": 1})
+def test_a_closed_port_and_a_wrong_password_are_outages(apicurio, replica):
+    message = writer(apicurio, JSON)({"id": 1})
     with pytest.raises(Unavailable, match="cannot read Schema Registry"):
-        registry_parser(Registry(url=f"http://127.0.0.1:{free_port()}"), "events")(message)
-    registry.authorization = basic("me", "right:one")
+        read(Driver({"registry.url": f"http://127.0.0.1:{free_port()}"}), message)
+    replica.authorization, user = basic("me", "right:one"), {"registry.username": "me"}
     with pytest.raises(Unavailable, match=r"check registry\.username"):
-        parser(registry, username="me", password="wrong")(message)
-    assert parser(registry, username="me", password="right:one")(message) == {"id": 1}
+        read(reading(replica, user | {"registry.password": "wrong"}), message)
+    assert read(reading(replica, user | {"registry.password": "right:one"}), message) == [{"id": 1}]
 
 
-def test_bad_settings_are_named(registry):
+def test_bad_settings_are_named(apicurio):
     with pytest.raises(Fatal, match=r"registry\.ca_location"):
-        parser(registry, ca_location="/absent.pem")
+        read(reading(apicurio, {"registry.ca_location": "/absent.pem"}), framed(1))
     with pytest.raises(Fatal, match="Invalid url"):
-        registry_parser(Registry(url="registry:8081"), "events")
+        read(Driver({"registry.url": "registry:8081"}), framed(1))
 
 
-def test_a_worker_waits_out_an_outage(registry, deploy):
-    messages = list(map(writer(registry, AVRO), stream(300)))
-    deployment = deploy({"registry.url": registry.url, "predict_labelled": True})
+def test_a_worker_waits_out_an_outage_and_a_replica_that_is_behind(apicurio, replica, deploy):
+    messages = list(map(writer(apicurio, AVRO), stream(300)))
+    deployment = deploy({"registry.url": replica.url, "predict_labelled": True})
     deployment.send("labelled", messages)
-    registry.failure = 503
+    replica.failure = 503
     worker = deployment.start()
     worker.wait(lambda: worker.logs("waiting for a service"), "the warning", 300)
     assert worker.get("/healthz")
-    registry.failure = None
-    assert [p["id"] for p in deployment.read("predictions", 300)] == [f"e{n}" for n in range(300)]
-    assert deployment.records("dead-letters") == []
+    lies = iter([NOT_FOUND] * 8)
+    replica.lie, replica.failure = lambda _: next(lies, None), None
+    assert ids(deployment.read("predictions", 300)) == [f"e{n}" for n in range(300)]
+    assert deployment.records("dead-letters") == [] and next(lies, None) is None
 
 
 def test_a_missing_extra_stops_the_start_with_one_line(tmp_path):

@@ -6,24 +6,23 @@ Each step maps a C function over a column, and a bad message costs only its own 
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from itertools import compress, repeat
-from operator import is_not
+from operator import contains, is_not
 from typing import Any
 
 import numpy as np
 
-from tskstream.batches.faults import Fault, Faults
+from tskstream.batches.faults import Fault, Faults, Reason
 from tskstream.numerics.arrays import Ints
 from tskstream_worker.codecs.dead_letters import LONGEST_KEY, send_dead_letters
-from tskstream_worker.codecs.formats import plain_json
+from tskstream_worker.codecs.formats import Read, connect, frame, plain_json
 from tskstream_worker.codecs.formats.numbers import is_missing
 from tskstream_worker.codecs.json_columns import json_each
 from tskstream_worker.codecs.records import Outbox, Records, pick
-from tskstream_worker.codecs.shape import reshape
+from tskstream_worker.codecs.shape import reshape, starts_at
 from tskstream_worker.settings import Settings
 from tskstream_worker.settings.schema import Fields
 
 LONGEST_ID = 1024  # bytes of JSON
-_FRAME = 5  # Schema Registry's zero byte and schema id
 _STANDARD = Fields()
 
 
@@ -36,13 +35,16 @@ class Parsed:
         self.ids: list[bytes] = []  # as JSON
         self._skip_tombstones()
         self._refuse_oversized(settings.max_message_bytes)
-        self._parse(settings)
+        is_strict_json = self._parse(settings)
+        fault = Fault("bad_message", "the message is not a JSON object")
+        self.refuse(of_other_types(self.messages, {dict}, fault))
+        has_payloads = any(map(contains, self.messages, repeat(connect.PAYLOAD)))
+        if has_payloads:
+            self._open_envelopes(settings.fields)
         if settings.fields != _STANDARD:
             standard = partial(reshape, settings.fields)
             self.messages = list(map(standard, self.messages, self.records.keys))
-        fault = Fault("bad_message", "the message is not a JSON object")
-        self.refuse(of_other_types(self.messages, {dict}, fault))
-        if self._may_hold_nan:
+        if has_payloads or not is_strict_json:
             self._forget_nan("id")
             self._forget_nan("label")
         self._read_ids()
@@ -80,21 +82,41 @@ class Parsed:
             fault = Fault("over_limit", f"the key is over {LONGEST_KEY} bytes")
             self.refuse(longer_than(LONGEST_KEY, [key or b"" for key in keys], fault))
 
-    def _parse(self, settings: Settings) -> None:
+    def _parse(self, settings: Settings) -> bool:
+        """Returns whether every message was strict JSON, which has no NaN."""
         values = self.records.values
-        messages = self.messages = plain_json.read_leading(values)
-        self._may_hold_nan = len(messages) < len(values)
-        parse: Callable[[bytes], Any] = _parse_framed
+        self.messages = plain_json.read_leading(values)
+        if len(self.messages) == len(values):
+            return True
+        read: Read = _read_without_registry
         if settings.registry.url:
-            from tskstream_worker.codecs.formats.registry import registry_parser
+            from tskstream_worker.codecs.registry.parser import registry_parser
 
-            parse = registry_parser(settings.registry, self.records.topic)
-        faults, rest = {}, iter(values[len(messages) :])
-        while len(messages) < len(values):
+            read = registry_parser(settings.registry, self.records.topic).reader_for(self.records)
+        self._read_each(read, values, "bad_json")
+        return False
+
+    def _open_envelopes(self, fields: Fields) -> None:
+        keeps_envelope = starts_at(fields, connect.PAYLOAD)
+
+        def opened(message: dict[str, Any]) -> Any:
+            if not connect.is_envelope(message):
+                return message
+            payload = connect.read_payload(message)
+            return message | {connect.PAYLOAD: payload} if keeps_envelope else payload
+
+        messages, self.messages = self.messages, []
+        self._read_each(opened, messages, "bad_message")
+
+    def _read_each(self, read: Callable[[Any], Any], sources: list[Any], reason: Reason) -> None:
+        """Complete `messages`, and refuse those for which `read` raises ValueError."""
+        messages, faults = self.messages, {}
+        rest = iter(sources[len(messages) :])
+        while len(messages) < len(sources):
             try:
-                messages.extend(map(parse, rest))
+                messages.extend(map(read, rest))
             except ValueError as error:
-                faults[len(messages)] = Fault("bad_json", str(error))
+                faults[len(messages)] = Fault(reason, str(error))
                 messages.append(None)
         self.refuse(faults)
 
@@ -116,8 +138,13 @@ class Parsed:
         self.refuse(longer_than(LONGEST_ID, self.ids, fault))
 
 
-def _parse_framed(value: bytes) -> Any:
-    return plain_json.read(value[_FRAME:] if value[:1] == b"\0" else value)
+def _read_without_registry(value: bytes) -> Any:
+    if not frame.is_framed(value):
+        return plain_json.read(value)
+    try:
+        return plain_json.read(frame.body(value))
+    except ValueError as error:
+        raise ValueError(f"{error}. If it is Avro, set registry.url") from None
 
 
 def where(marks: Iterable[Any], fault: Fault, length: int) -> Faults:

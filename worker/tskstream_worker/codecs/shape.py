@@ -11,8 +11,14 @@ DEEPEST = 8  # an object deeper, or with too long a path, stays an object and is
 _OPTIONAL = ("id", "label", "weight", "retract")
 
 
-def reshape(fields: Fields, message: Any, key: bytes | None) -> Any:
-    if type(message) is not dict or is_joined(message):
+def starts_at(fields: Fields, name: str) -> bool:
+    """Whether any of the paths leads to, or through, this field of a message."""
+    paths = (getattr(fields, each) for each in ("features", *_OPTIONAL))
+    return any(path.partition(".")[0] == name for path in paths)
+
+
+def reshape(fields: Fields, message: dict[str, Any], key: bytes | None) -> dict[str, Any]:
+    if is_joined(message):
         return message  # the worker's own joined events are standard already
     # Taken out first, so that in a flat record the label can never be read as a feature.
     standard = {name: _take(message, getattr(fields, name)) for name in _OPTIONAL}

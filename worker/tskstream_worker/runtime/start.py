@@ -17,7 +17,7 @@ from tskstream_worker.tasks.scorer import Scorer
 def load_registry(settings: Settings) -> None:
     """A missing extra or a bad setting stops the start. An outage does not."""
     if settings.registry.url:
-        from tskstream_worker.codecs.formats.registry import registry_parser
+        from tskstream_worker.codecs.registry.parser import registry_parser
 
         registry_parser(settings.registry, settings.topic("events"))
 

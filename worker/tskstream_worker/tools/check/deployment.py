@@ -59,7 +59,7 @@ def _use_store(settings: Settings) -> str:
 
 
 def _use_registry(settings: Settings) -> str:
-    from tskstream_worker.codecs.formats.registry import probe
+    from tskstream_worker.codecs.registry.client import probe
 
     probe(settings.registry)
     return f"connected to {settings.registry.url}"
