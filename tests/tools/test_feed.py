@@ -78,6 +78,38 @@ def test_rows_go_by_key_in_the_users_own_shape_and_test_rows_lose_their_label(de
     assert [record.key() for record in deployment.records("events")] == [b"b", b"c"]
 
 
+def test_flat_json_is_sent_as_standard_messages_with_plain_types(deploy, tmp_path):
+    rows = [
+        {"card": {"age": "3.5"}, "doors": 2, "weight": 70, "site": "hex:ab", "Outcome": "a"},
+        {"card": {"age": 4}, "doors": "5more", "weight": 80, "site": 7, "Outcome": "b"},
+    ]
+    (path := tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    feed(deployment := deploy(), path, "--label=outcome", "--key=site")
+    assert deployment.read("labelled", 2) == [
+        {"id": 1, "features": {"card.age": 3.5, "doors": "2", "weight": 70}, "label": "a"},
+        {"id": 2, "features": {"card.age": 4, "doors": "5more", "weight": 80}, "label": "b"},
+    ]
+    assert [record.key() for record in deployment.records("labelled")] == [b"hex:ab", b"7"]
+
+
+def test_json_goes_in_the_users_own_shape_whatever_its_own(deploy, tmp_path):
+    deployment = deploy({"fields.features": ".", "fields.id": "tx"})
+    (path := tmp_path / "t.jsonl").write_text('{"tx": 5, "x": 1, "y": 0}')
+    feed(deployment, path, "--label=y")
+    feed(deployment, path, "--label=y", "--set=fields.label=body.y")
+    assert deployment.read("labelled", 2) == [
+        {"tx": 5, "x": 1, "label": 0},
+        {"tx": 5, "x": 1, "body": {"y": 0}},
+    ]
+
+
+@pytest.mark.parametrize("name", ["weight", "retract", "label"])
+def test_a_feature_that_a_flat_record_would_lose_is_refused(deploy, tmp_path, name):
+    (path := tmp_path / "t.csv").write_text(f"{name},y\n1,a\n")
+    with pytest.raises(Fatal, match=f"take the feature '{name}' for the {name}: set fields.{name}"):
+        feed(deploy({"fields.features": "."}), path, "--label=y")
+
+
 def test_without_labels_every_row_is_an_event(deploy, tmp_path):
     deployment, message = deploy(), {"id": "e1", "features": {"x": 1.5}}
     (path := tmp_path / "t.jsonl").write_text(json.dumps(message | {"label": "a"}))

@@ -6,6 +6,7 @@ import os
 import threading
 
 import duckdb
+import numpy as np
 import pytest
 
 from tskstream_worker.errors import Fatal
@@ -32,13 +33,14 @@ class Read:
         self.rows, self.rejected, self.times, self.weights = [], {}, [], []
         reading = Reading(load_settings(None, settings, {}), needs_label=True, **flags)
         with open_table(path, reading) as table:
-            self.notes = table.plan.notes
+            self.plan, self.notes, self.keys = table.plan, table.plan.notes, []
             for batch in table.batches():
                 events = batch.events
                 labels = [[*events.labels, None][code] for code in events.label]
                 self.rows += zip(batch.ids, events.rows.to_features(), labels, strict=True)
                 self.rejected |= batch.rejected
                 self.times += [] if events.times is None else events.times.tolist()
+                self.keys += [] if events.key is None else [events.keys[k] for k in events.key]
                 self.weights += [] if events.weights is None else events.weights.tolist()
             assert len(table) == len(self.rows) + len(self.rejected)
 
@@ -61,6 +63,8 @@ FORMS = {
     "tabs": PLAIN.replace(",", "\t"),
     "byte-order mark": "\ufeff" + PLAIN,
     "CRLF": PLAIN.replace("\n", "\r\n"),
+    "CR": PLAIN.replace("\n", "\r"),
+    "title from Windows": '\ufeff"Orders, March"\r\n\r\n' + PLAIN.replace("\n", "\r\n"),
     "mixed line ends": PLAIN.replace("\n", "\r\n", 2).rstrip(),
     "empty rows": "\n" + PLAIN.replace("\n", "\n\n,,,,\n"),
     "title": "Orders, March\n\n" + PLAIN,
@@ -81,7 +85,12 @@ FORMS = {
     "flat JSON": lines(FLAT),
     "JSON array": json.dumps(FLAT, indent=2),
     "messages": lines({"id": n, "features": f, "label": y, "sent_by": "me"} for n, f, y in ROWS),
-    "absent keys": lines({k: v for k, v in row.items() if v is not None} for row in FLAT),
+    "JSON from Windows": "\ufeff" + lines(FLAT).replace("\n", "\r\n\r\n"),
+    "JSON array from Windows": "\ufeff" + json.dumps(FLAT, indent=2).replace("\n", "\r\n"),
+    "gzipped JSON": gzip.compress(lines(FLAT).encode()),
+    "JSON in UTF-16": lines(FLAT).encode("utf-16"),
+    "JSON letter case": lines(FLAT).replace("label", "Label").replace('"id"', '"ID"'),
+    "JSON with NaN": lines(FLAT).replace('"amount": null', '"amount": NaN'),
 }
 
 
@@ -90,6 +99,11 @@ def test_every_form_reads_the_same(read, form):
     table = read(FORMS[form])
     assert table.rows == ROWS and not table.rejected
     assert type(table.rows[0][2]) is int
+
+
+def test_an_absent_key_stays_absent(read):
+    table = read(lines({k: v for k, v in row.items() if v is not None} for row in FLAT))
+    assert table.rows == [(n, {k: v for k, v in f.items() if v is not None}, y) for n, f, y in ROWS]
 
 
 def test_parquet_reads_the_same(tmp_path):
@@ -136,10 +150,40 @@ def test_ragged_rows_are_rejected_and_cells_may_span_lines(read):
 
 def test_bad_messages_cost_only_themselves(read):
     good = {"features": [1, 2], "label": "1", "weight": 2}
-    bad = [[], {**good, "features": [1]}, {**good, "weight": -1}, {"id": 1, "retract": True}]
+    bad = [[], {**good, "features": [[1], 2]}, {**good, "weight": -1}, {"id": 1, "retract": True}]
     table = read(lines([good]) + "{oops\n" + lines([*bad, {"features": [3, 4], "label": 1.0}]))
     assert list(table.rejected) == [2, 3, 4, 5, 6] and table.weights == [2, 1]
-    assert [row[1:] for row in table.rows] == [({"x0": 1, "x1": 2}, "1"), ({"x0": 3, "x1": 4}, "1")]
+    assert [row[1:] for row in table.rows] == [([1, 2], "1"), ([3, 4], 1)]
+
+
+def test_a_label_may_first_come_far_down(read):
+    table = read(lines([{"x": 1}] * 12_000 + [{"x": 2, "Label": "a"}]))
+    assert table.rows[-2:] == [(12_000, {"x": 1}, None), (12_001, {"x": 2}, "a")]
+
+
+def test_keys_that_never_repeat_are_read_and_counted_only_up_to_the_limit(read):
+    table = read(lines({f"k{n}": 1, "label": "a"} for n in range(6000)))
+    assert table.rows[-1] == (6000, {"k5999": 1}, "a") and len(table.plan.features) == 1024
+
+
+@pytest.mark.parametrize(
+    "shaped",
+    [
+        lambda marks: {"x": 1, **marks},
+        lambda marks: {"features": {"x": 1}, **marks},
+        lambda marks: {"features": {"x": 1, **marks}},
+    ],
+    ids=["flat", "beside the features", "among the features"],
+)
+def test_flags_name_fields_of_json_which_are_then_not_features(read, shaped):
+    first = {"At": "31/01/2027", "shop": {"no": 7}, "part": "Test"}
+    marks = [first, first | {"At": None}, first | {"shop": {}}, first | {"At": "01/02/2027"}]
+    content = "{oops\n" + lines(shaped(each) | {"label": "a"} for each in marks)
+    table = read(content, "scope=key", time="at", key="shop.no", split="part")
+    assert table.rows == [(2, {"x": 1}, "a"), (5, {"x": 1}, "a")]
+    assert table.times == [1_801_353_600_000, 1_801_440_000_000] and table.keys == ["7", "7"]
+    assert list(table.rejected) == [1, 3, 4] and "not JSON" in table.rejected[1]
+    assert "does not hold a time" in table.rejected[3] and "key" in table.rejected[4]
 
 
 def test_fields_and_features_settings_apply(read):
@@ -165,12 +209,35 @@ def test_ids_come_back_digit_for_digit(read):
         ("1801353600000", None),
         ("31/01/2027", "%d/%m/%Y"),
         ("20849", "d"),
+        ("31 Jan 2027", None),
+        ("31-JAN-27", None),
+        ("31JAN2027:00:00:00", None),
+        ("31st of January 2027", None),
+        ('"January 31, 2027 at 12:00 AM"', None),
+        ('"Sun, 31 Jan 2027 01:00:00 +0100"', None),
+        ("Sun Jan 31 00:00:00 UTC 2027", None),
+        ("30/Jan/2027:19:00:00 -0500", None),
+        ("31/01/2027", None),
+        ("31.01.27 0:00", None),
+        ("1/31/2027 12:00:00.000000000 AM", None),
+        ("1/30/27 7:00 PM -05:00", None),
+        ("2027.01.31", None),
+        ("2027-01-31 12:00 am", None),
     ],
 )
 def test_times(read, cell, time_format):
     table = read(f"at,x,label\n{cell},1,a\nsoon,1,a\n", time="at", time_format=time_format)
     assert table.times == [1_801_353_600_000] and table.rows[0][1] == {"x": 1}
     assert table.rejected == {2: "column 'at' does not hold a time"}
+
+
+@pytest.mark.parametrize(
+    ("plain", "month_and_day"), [("13/03/2027 08:00", "02-01"), ("03/13/2027 08:00", "01-02")]
+)
+def test_one_row_far_down_shows_whether_days_or_months_come_first(read, plain, month_and_day):
+    table = read("at,x,label\n" + "01/02/2027 17:30,1,a\n" * 12_000 + f"{plain},1,a\n", time="at")
+    expected = np.array([f"2027-{month_and_day}T17:30", "2027-03-13T08:00"], "datetime64[ms]")
+    assert table.times[::12_000] == expected.astype(int).tolist() and not table.rejected
 
 
 def test_flags_settle_what_the_file_leaves_open(read):
@@ -187,14 +254,22 @@ REFUSALS = {
     "no column 'label': give --label one of 'x', 'class'": ("x,class\n1,a\n", {}),
     "several columns are named 'x'": ("x,x,label\n1,2,a\n", {}),
     "'1,234', whose comma may mark decimals or thousands": ("x;label\n1,234;a\n", {}),
-    "'01/02/2027', which is not a time": ("t,x,label\n01/02/2027,1,a\n", {"time": "t"}),
+    "'soon', which is not a time": ("t,x,label\nsoon,1,a\n", {"time": "t"}),
+    "both '13/1/27' and '1/13/27'": (
+        "t,x,label\n13/1/27,1,a\n1/13/27,1,a\n1/2/27,1,a\n",
+        {"time": "t"},
+    ),
+    "'01/02/2027', whose day or month may come first": (
+        "t,x,label\n01/02/2027,1,a\n",
+        {"time": "t"},
+    ),
     "'dev', which is not `train` or `test`": ("s,x,label\ndev,1,a\n", {"split": "s"}),
     "line 3 opens a quote": ('x,label\n1,a\n2,"b\n3,c\n', {}),
     "give its --encoding": (b"x,label\n" + b"1,a\n" * 300_000 + b"1,\xe9\n", {}),
     "a workbook": (b"PK\x03\x04rest", {}),
     "ended before": (gzip.compress(PLAIN.encode())[:30], {}),
     "one whole object on each line": (json.dumps(FLAT[0], indent=2), {}),
-    "more than 4,096 different keys": (lines({f"k{n}": 1} for n in range(5000)), {}),
+    "no column to use as a feature": (lines([{"id": 1, "label": "a"}]), {}),
 }
 
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from tskstream.batches.events import NO_LABEL, label_text
 from tskstream.batches.faults import quoted
-from tskstream.batches.texts import hash_strings
+from tskstream.batches.texts import Texts, hash_strings
 from tskstream.numerics.arrays import Floats, Ints
-from tskstream_worker.settings import Settings
 from tskstream_worker.tools.tables.plan import TablePlan
 from tskstream_worker.tools.tables.table import Page
 
@@ -26,6 +25,8 @@ class Cautions:
 
     def __init__(self, plan: TablePlan) -> None:
         self._plan, self._rng = plan, np.random.default_rng(0)
+        self._features = dict(plan.features)  # of JSON Lines, those in the first lines
+        self._columns = {name: j for j, name in enumerate(Texts(plan.features).strings)}
         self._share = min(_SAMPLE_ROWS, _SAMPLE_CELLS / len(plan.features)) / plan.rows
         self._values: list[Floats] = []
         self._labels: list[Ints] = []
@@ -39,15 +40,19 @@ class Cautions:
             self._newest = newest[-1]
         is_drawn = self._rng.random(len(events)) < self._share
         events = events.take(np.flatnonzero(is_drawn & (np.asarray(events.label) != NO_LABEL)))
-        values, text = events.rows.number.copy(), events.rows.text
-        if len(text):
-            values[text >= 0] = events.rows.texts.hashes[text[text >= 0]]
-        self._values.append(values.reshape(-1, len(self._plan.features)))
+        rows = events.rows
+        values = rows.number.copy()
+        if len(rows.text):
+            values[rows.text >= 0] = rows.texts.hashes[rows.text[rows.text >= 0]]
+        columns = np.array([self._columns.get(name, -1) for name in rows.names.strings], int)
+        grid = np.full((len(rows), len(self._features) + 1), np.nan)  # the last takes the others
+        grid[np.repeat(np.arange(len(rows)), np.diff(rows.starts)), columns[rows.name]] = values
+        self._values.append(grid)
         self._labels.append(hash_strings(list(map(label_text, events.labels)))[events.label])
 
-    def notes(self, result: dict[str, Any], settings: Settings) -> Iterator[str]:
+    def notes(self, result: dict[str, Any]) -> Iterator[str]:
         values, labels = np.concatenate(self._values), np.concatenate(self._labels)
-        features = self._plan.features if len(labels) >= _FEWEST_ROWS else {}
+        features = self._features if len(labels) >= _FEWEST_ROWS else {}
         ids, telling = [], []
         for column, (name, is_numeric) in zip(values.T, features.items(), strict=False):
             if _is_id(name, is_numeric, column[~np.isnan(column)]):
@@ -71,7 +76,7 @@ class Cautions:
             )
         if "split" in self._plan.features:
             yield "The column 'split' is read as a feature. --split split would hold rows out."
-        yield from _about_labels(result, settings)
+        yield from _about_labels(result)
 
     def _tells(self, column: Floats, labels: Ints) -> bool:
         """Whether rows that are neighbours in this column have the same label, far past chance."""
@@ -91,7 +96,7 @@ def _is_id(name: str, is_numeric: bool, present: Floats) -> bool:
     return not is_numeric or is_ordered or is_code
 
 
-def _about_labels(result: dict[str, Any], settings: Settings) -> Iterator[str]:
+def _about_labels(result: dict[str, Any]) -> Iterator[str]:
     if not result["labelled"]:
         yield "No scored row has a label, so there is no accuracy to report."
         return
@@ -107,8 +112,6 @@ def _about_labels(result: dict[str, Any], settings: Settings) -> Iterator[str]:
         if (other := spellings.setdefault(plain, name)) != name:
             yield f"The labels {quoted(other)} and {quoted(name)} look alike, but are two classes."
             break
-    if (positive := settings.positive_label) and positive not in result["classes"]:
-        yield f"No row has the label {quoted(positive)}, which is the positive_label."
 
 
 def _listed(names: list[str]) -> str:

@@ -84,6 +84,7 @@ def backtest(
         encoding=encoding,
     )
     with open_table(file, reading) as table:
+        choices = list(map(table.plan.adapt, choices))
         findings = run_backtest(table, choices, lateness, outputs)
     if as_json:
         typer.echo(orjson.dumps(findings.as_json()))

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,18 +13,21 @@ from tskstream.batches.faults import quoted
 from tskstream.classifier import Classifier
 from tskstream.storage.files import SHARED
 from tskstream_worker.settings import Policy, Settings
+from tskstream_worker.settings.schema import Fields
 from tskstream_worker.tools.backtest.trial import Trial
+from tskstream_worker.tools.feed.messages import in_own_shape
 from tskstream_worker.tools.tables.plan import TablePlan
 from tskstream_worker.tools.terminal import percent
 
 Grid: TypeAlias = list[list[str]]  # a header, then rows
+_EXAMPLE_FEATURES = 4
 
 
 @dataclass
 class Findings:
     name: str
     plan: TablePlan
-    choices: Sequence[Settings]  # as the user gave them, one for each trial
+    choices: Sequence[Settings]  # as adapted to the table, one for each trial
     trials: Sequence[Trial]
     notes: list[str]
     saved: Path | None
@@ -85,14 +89,16 @@ class Findings:
     def deployment(self) -> list[str]:
         """The lines of a settings file for the best model, and the commands that use it."""
         settings, delay = self.choices[self.trials.index(self.best)], self.best.delay
-        chosen = settings.model_dump(
-            mode="json", include={*Policy.model_fields, "explain", "fields"}, exclude_defaults=True
-        )
+        shown = {*Policy.model_fields, "explain", "max_message_bytes"}
+        chosen = settings.model_dump(mode="json", include=shown, exclude_defaults=True)
         chosen["model"] = settings.model.model_dump(mode="json")
-        aside = [self.plan.roles[r] for r in ("time", "key", "split") if r in self.plan.roles]
-        if aside:
-            chosen.setdefault("features", {})["ignored"] = [*settings.features.ignored, *aside]
+        # Even a default matters here: it tells a table that its `weight` is not a feature.
+        chosen["fields"] = settings.fields.model_dump(exclude_unset=True)
         lines = ["# worker.toml, beside name, bootstrap_servers and checkpoint_url", *_toml(chosen)]
+        if self.plan.example:
+            lines.append(_shape(self.plan.example, settings.fields))
+        if key := self.plan.roles.get("key"):
+            lines.append(f"# Give each message its {quoted(key)} as its Kafka key.")
         if delay.length and not settings.join.max_age:
             lines.append(
                 "# For labels that come on `feedback`, set join.max_age above their delay."
@@ -108,7 +114,22 @@ def _toml(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
         if isinstance(value, dict):
             yield from _toml(value, f"{prefix}{name}.")
         elif value is not None:
-            yield f"{prefix}{name} = {orjson.dumps(value).decode()}"
+            yield f"{prefix}{name} = {_written(value)}"
+
+
+def _written(value: Any) -> str:
+    """JSON that is also TOML, with nothing left for the terminal to escape in its own way."""
+    text = orjson.dumps(value).decode()
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
+
+
+def _shape(example: dict[str, Any], fields: Fields) -> str:
+    features = dict(islice(example["features"].items(), _EXAMPLE_FEATURES))
+    more = len(example["features"]) - len(features)
+    message = _written(in_own_shape(fields, example | {"features": features}))
+    return f"# A message, as `feed` sends it: {message}" + f" and {more:,} more features" * (
+        more > 0
+    )
 
 
 def class_grid(trial: Trial, most: int) -> Grid:

@@ -31,7 +31,7 @@ def run_backtest(
         if trial.rejections.count == len(table):
             reason = trial.rejections.as_json()[0]["reason"]
             raise Fatal(f"every row of {table.path} was rejected: {reason}")
-    notes = [*table.plan.notes, *cautions.notes(trials[0].result(), choices[0])]
+    notes = [*table.plan.notes, *cautions.notes(trials[0].result())]
     findings = Findings(table.path.name, table.plan, choices, trials, notes, outputs.save)
     if outputs.save:
         if not any(model.version for model in trials[0].learner.models.values()):

@@ -56,7 +56,7 @@ def show_demo(
             rate = tally.expected / WATCHED_SECONDS if is_watched else 0
         view = View(tally, story, rate)
         stack.enter_context(_handling(lambda *_: interrupted.set()))
-        player = Player(stack.enter_context(staged(reading.settings)), tally)
+        player = Player(stack.enter_context(staged(table.plan.adapt(reading.settings))), tally)
         live = Live(view, console=console, auto_refresh=False, transient=True)
         if is_watched:
             stack.enter_context(live)

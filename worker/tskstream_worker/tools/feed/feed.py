@@ -2,20 +2,28 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from tskstream.batches.faults import quoted
 from tskstream_worker.errors import Fatal
 from tskstream_worker.kafka.clients import Clients
 from tskstream_worker.kafka.cluster import Cluster, TopicPlan
 from tskstream_worker.settings import Settings
 from tskstream_worker.settings.schema import Fields, Role
-from tskstream_worker.tools.feed.messages import Messages, encode, taught, with_labels_attached
+from tskstream_worker.tools.feed.messages import (
+    Messages,
+    encode,
+    plainly_typed,
+    taught,
+    with_labels_attached,
+)
 from tskstream_worker.tools.feed.pace import Pace
 from tskstream_worker.tools.feed.sender import Sender
 from tskstream_worker.tools.tables.progress import with_progress
 from tskstream_worker.tools.tables.rejections import Rejections
+from tskstream_worker.tools.tables.roles import clashes
 from tskstream_worker.tools.tables.table import Page, Table
 
 _PIECE_ROWS = 500  # feedback goes a piece at a time, so this bounds how much later than asked
@@ -25,6 +33,7 @@ def feed_table(
     table: Table, settings: Settings, labels: str, delay: int, rate: float, partitions: int | None
 ) -> Iterator[str]:
     """`labels` is `attached`, `feedback` or `none`. Yields what there is to tell the user."""
+    _check_shape(settings.fields, table.plan.features)
     clients = Clients(settings)
     yield from table.plan.notes
     if labels == "attached" and "label" not in table.plan.roles:
@@ -33,6 +42,8 @@ def feed_table(
     yield from _create_topics(Cluster(clients), sorted(roles), partitions)
     sender, rejections = Sender(clients), Rejections()
     with with_progress(table, "Sending") as batches:
+        if table.plan.example is None:  # JSON, whose values keep the types that they were given
+            batches = (plainly_typed(batch, table.plan.declared) for batch in batches)
         pieces = _paced(batches, Pace(rate, _PIECE_ROWS), rejections)
         for messages in _messages(pieces, settings.fields, labels, delay):
             sender.send(messages)
@@ -42,6 +53,15 @@ def feed_table(
         raise Fatal(f"every row of {table.path} was rejected")
     for role, count in sorted(sender.sent.items()):
         yield f"Sent {count:,} message{'s' * (count != 1)} to {settings.topic(role)}."
+
+
+def _check_shape(fields: Fields, features: Iterable[str]) -> None:
+    if fields.features == ".":
+        for part, name in clashes(fields, features).items():
+            raise Fatal(
+                f"in a flat record, a worker would take the feature {quoted(name)} for the {part}: "
+                f"set fields.{part} to another name or to nothing, here and in the worker"
+            )
 
 
 def _paced(batches: Iterator[Page], pace: Pace, rejections: Rejections) -> Iterator[Page]:

@@ -1,6 +1,8 @@
 """A table's rows as input messages, in the shape that the settings make a worker expect."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -9,7 +11,9 @@ import numpy as np
 import orjson
 
 from tskstream.batches.events import NO_LABEL
+from tskstream.batches.rows import Rows, positions
 from tskstream.numerics.arrays import Bools
+from tskstream_worker.codecs.decode import key_bytes
 from tskstream_worker.codecs.records import pick
 from tskstream_worker.settings.schema import Fields, Role
 from tskstream_worker.tools.tables.table import Page
@@ -47,19 +51,46 @@ def encode(role: Role, batch: Page, fields: Fields) -> Messages:
         columns["features"] = events.rows.to_features()
     if "label" in parts and events.label is not None:
         columns["label"] = pick(events.labels, events.label.astype(np.int64))
-    if "weight" in parts and events.weights is not None:
+    if "weight" in parts and events.weights is not None and (events.weights != 1).any():
         columns["weight"] = events.weights.tolist()
     messages = map(dict, map(zip, repeat(columns), zip(*columns.values(), strict=True)))
     if fields != Fields():
-        messages = map(partial(_in_own_shape, fields), messages)
-    keys = batch.ids if events.key is None else pick(events.keys, events.key.astype(np.int64))
-    if None in keys:
-        keys = [row if key is None else key for key, row in zip(keys, batch.numbers, strict=True)]
-    return Messages(role, list(map(str.encode, map(str, keys))), list(map(orjson.dumps, messages)))
+        messages = map(partial(in_own_shape, fields), messages)
+    if events.key is not None:
+        keys = pick(list(map(key_bytes, events.keys)), events.key.astype(np.int64))
+    else:
+        ids = batch.ids
+        if None in ids:
+            ids = [row if n is None else n for n, row in zip(ids, batch.numbers, strict=True)]
+        keys = list(map(str.encode, map(str, ids)))
+    return Messages(role, keys, list(map(orjson.dumps, messages)))
 
 
-def _in_own_shape(fields: Fields, standard: dict[str, Any]) -> dict[str, Any]:
-    message: dict[str, Any] = standard.pop("features", {}) if fields.features == "." else {}
+def plainly_typed(batch: Page, declared: dict[str, list[str]]) -> Page:
+    """With numbers as numbers and categories as text, so that a worker need not be told which."""
+    numeric, categorical = set(declared.get("numeric", ())), set(declared.get("categorical", ()))
+    if not (numeric or categorical):
+        return batch
+    rows = batch.events.rows.compact()
+    spelt = dict(zip(rows.texts.strings, rows.texts.numbers.tolist(), strict=True))
+    features = list(map(_named, rows.to_features()))
+    for row in features:
+        for name in numeric.intersection(row):
+            if math.isfinite(number := spelt.get(row[name], math.nan)):
+                row[name] = number
+        for name in categorical.intersection(row):
+            if type(row[name]) is float:
+                row[name] = repr(row[name]).removesuffix(".0")
+    return replace(batch, events=replace(batch.events, rows=Rows.from_features(features)))
+
+
+def _named(features: Any) -> dict[str, Any]:
+    is_array = type(features) is list
+    return dict(zip(positions(len(features)), features, strict=True)) if is_array else features
+
+
+def in_own_shape(fields: Fields, standard: dict[str, Any]) -> dict[str, Any]:
+    message: dict[str, Any] = _named(standard.pop("features", {})) if fields.features == "." else {}
     for name, value in standard.items():
         if (path := getattr(fields, name)) != "@key":
             *outer, last = path.split(".")

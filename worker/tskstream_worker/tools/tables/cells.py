@@ -1,13 +1,11 @@
-"""SQL that reads a cell's text as a number, a label or a time."""
+"""SQL that reads a cell's text as a number or a label."""
 
-from tskstream_worker.settings import values
 from tskstream_worker.tools.tables.source import literal
 
 _NOT_AVAILABLE = (
     "", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "nil", "missing", "?", "-",
     "--", "–", "—", ".", "\\n", "#div/0!", "#value!", "#num!",
 )  # fmt: skip
-_UNITS = ("ms", "s", "m", "h", "d", "w")
 _SIGNS = "$€£¥%"
 
 
@@ -49,20 +47,3 @@ def written_number(cell: str, decimal: str) -> str:
     digits = f"translate({bare}, {literal(decimal + marks)}, '.')"
     written = f"CASE WHEN regexp_full_match({bare}, {literal(pattern)}) THEN {digits} END"
     return f"coalesce({plain_number(cell, decimal)}, {plain_number(written)})"
-
-
-def milliseconds(cell: str, time_format: str | None) -> str:
-    """Since 1970, from ISO 8601, 20270131, or a count whose size tells seconds from finer units."""
-    count = plain_number(cell)
-    if time_format in _UNITS:
-        return f"TRY_CAST({count} * {values.milliseconds(f'1{time_format}')} AS BIGINT)"
-    if time_format:
-        return f"epoch_ms(try_strptime({text(cell)}, {literal(time_format)}))"
-    return rf"""coalesce(
-        CASE WHEN regexp_full_match({cell}, '(19|20)\d{{6}}')
-            THEN epoch_ms(try_strptime({cell}, '%Y%m%d')) END,
-        TRY_CAST({count} * CASE WHEN abs({count}) < 1e11 THEN 1000 WHEN abs({count}) < 1e14 THEN 1
-            WHEN abs({count}) < 1e17 THEN 1e-3 ELSE 1e-6 END AS BIGINT),
-        CASE WHEN regexp_matches({cell}, '^\s*\d{{4}}[-/]')
-            THEN epoch_ms(TRY_CAST({text(cell)} AS TIMESTAMPTZ)) END
-    )"""

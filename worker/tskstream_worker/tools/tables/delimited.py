@@ -1,7 +1,11 @@
-"""CSV and its kin, as spreadsheets save them."""
+"""CSV and its kin, as spreadsheets save them.
+
+duckdb reads the cells, with their quotes, line ends and byte-order mark. The layout is found here,
+since its sniffer takes a title for the header, and a title or a ragged row can make it choose the
+wrong delimiter.
+"""
 
 import csv
-import io
 from collections import Counter
 from functools import partial
 from itertools import islice
@@ -28,12 +32,9 @@ class Layout(NamedTuple):
     skip: int  # rows up to and with the header
 
 
-def delimited_source(
-    database: duckdb.DuckDBPyConnection, path: Path, head: str, label: str
-) -> Cells:
-    """`head` is the start of the file, from which its layout is found."""
+def delimited_source(database: duckdb.DuckDBPyConnection, path: Path, label: str) -> Cells:
     csv.field_size_limit(_LONGEST_CELL)
-    layouts = [found for each in _DELIMITERS if (found := _layout(head, each, label))]
+    layouts = [found for each in _DELIMITERS if (found := _layout(path, each, label))]
     if not layouts:
         raise Fatal("it has one column: separate cells with commas, semicolons, tabs or |")
     best = max(layouts, key=lambda each: (each.has_label, each.regularity, len(each.header)))
@@ -46,9 +47,10 @@ def delimited_source(
     return Cells(_query(path, names, best, parallel=not spans_lines), names)
 
 
-def _layout(head: str, delimiter: str, label: str) -> Layout | None:
+def _layout(path: Path, delimiter: str, label: str) -> Layout | None:
     """The header names the label, or else is the first row that is about as full as the rest."""
-    sample = islice(csv.reader(io.StringIO(head), delimiter=delimiter), _SAMPLE_ROWS)
+    with path.open(encoding="utf-8-sig") as file:
+        sample = islice(csv.reader(file.readlines(1 << 20), delimiter=delimiter), _SAMPLE_ROWS)
     rows = {place: row for place, row in enumerate(sample, 1) if _filled(row)}
     if not rows:
         return None
@@ -69,9 +71,10 @@ def _filled(row: list[str]) -> int:
 def _check_quotes(path: Path, layout: Layout) -> bool:
     """Returns whether a cell spans lines.
 
-    duckdb would let a quote that is left open swallow the rows below it, in silence.
+    duckdb would let a quote that is left open swallow the rows below it, in silence, even in
+    its strict mode.
     """
-    with path.open(encoding="utf-8") as file:
+    with path.open(encoding="utf-8-sig") as file:
         if not any('"' in block for block in iter(partial(file.read, 1 << 20), "")):
             return False
         file.seek(0)
@@ -95,7 +98,8 @@ def _query(path: Path, names: list[str], layout: Layout, parallel: bool) -> str:
     last = [cell for cell, name in zip(cells, names, strict=True) if name][-1]
     whole_row, delimiter = f"concat({', '.join(cells + surplus)})", literal(layout.delimiter)
     columns = ", ".join(f"{cell}: 'VARCHAR'" for cell in cells + surplus)
-    # No usual text stands for NULL, so it marks the cells that a short row lacks.
+    # No usual text stands for NULL, so it marks the cells that a short row lacks. duckdb's own
+    # table of rejects would grow in memory, and numbers lines rather than rows.
     scan = f"""read_csv(
         {address(path)}, columns = {{{columns}}}, delim = {delimiter}, skip = {layout.skip},
         quote = '"', escape = '"', nullstr = chr(1), header = false, auto_detect = false,

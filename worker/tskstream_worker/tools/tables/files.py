@@ -10,9 +10,8 @@ import duckdb
 
 from tskstream_worker.errors import Fatal
 from tskstream_worker.tools.tables.delimited import delimited_source
-from tskstream_worker.tools.tables.json_lines import json_source
 from tskstream_worker.tools.tables.reading import Reading
-from tskstream_worker.tools.tables.source import Cells, address
+from tskstream_worker.tools.tables.source import Cells, address, literal
 
 _HEAD_BYTES = 1 << 20
 _REFUSED = {
@@ -24,7 +23,8 @@ _REFUSED = {
 
 def open_source(
     database: duckdb.DuckDBPyConnection, path: Path, scratch: Path, reading: Reading
-) -> Cells:
+) -> Cells | Path:
+    """The cells of CSV or Parquet, or a file of JSON Lines."""
     if not path.is_file():  # a pipe can be read only once
         with path.open("rb") as pipe, (path := scratch / "piped").open("wb") as copy:
             shutil.copyfileobj(pipe, copy)
@@ -38,28 +38,34 @@ def open_source(
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = encoding or "utf-16"
     is_packed = head.startswith(b"\x1f\x8b")
-    if encoding or is_packed or head.startswith(codecs.BOM_UTF8) or b"\r" in head:
-        # duckdb is given one form of text alone: UTF-8 with plain line ends.
+    if encoding or is_packed:
+        # duckdb would unpack a file again on each pass, and needs a download for most encodings.
         with (
-            (gzip.open if is_packed else open)(
-                path, "rt", encoding=encoding or "utf-8-sig"
-            ) as text,
+            (gzip.open if is_packed else open)(path, "rt", encoding=encoding or "utf-8") as text,
             (path := scratch / "text").open("w", encoding="utf-8", newline="") as plain,
         ):
             shutil.copyfileobj(text, plain)
         head = _head(path)
     if not head.strip():
         raise Fatal("it is empty")
-    is_array, lines = bool(re.match(rb"\s*\[\s*\{", head)), head.split(b"\n", 20)[:20]
-    if is_array or any(re.fullmatch(rb'\s*\{\s*(".*\}\s*)?', line) for line in lines):
-        return json_source(database, path, is_array, reading)
-    start_text = codecs.getincrementaldecoder("utf-8")().decode(head)  # it may end mid-character
-    return delimited_source(database, path, start_text, reading.label_name)
+    if re.match(rb"\s*\[\s*\{", head):
+        return _array_as_lines(database, path, scratch / "lines")
+    if any(re.fullmatch(rb'\s*\{\s*(".*\}\s*)?', line) for line in head.split(b"\n", 20)[:20]):
+        return path
+    return delimited_source(database, path, reading.label_name)
 
 
 def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(_HEAD_BYTES)
+        return file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+
+
+def _array_as_lines(database: duckdb.DuckDBPyConnection, path: Path, lines: Path) -> Path:
+    database.execute(f"""
+        COPY (SELECT json(json) FROM read_json_objects(
+            {address(path)}, format = 'array', compression = 'none', hive_partitioning = false
+        )) TO {literal(str(lines))} (FORMAT csv, HEADER false, QUOTE '', ESCAPE '')""")
+    return lines
 
 
 def _parquet_source(database: duckdb.DuckDBPyConnection, path: Path) -> Cells:

@@ -1,112 +1,120 @@
-"""JSON Lines: flat objects, or messages with their `features`."""
+"""JSON Lines, read by a worker's own decoder under the settings that a backtest then prints."""
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import duckdb
+import numpy as np
+import orjson
 
-from tskstream.batches.rows import positions
-from tskstream_worker.codecs.shape import DEEPEST
-from tskstream_worker.errors import Fatal
+from tskstream.batches.events import Events, label_text
+from tskstream.batches.faults import quoted
+from tskstream.batches.rows import UNUSABLE, Rows
+from tskstream_worker.codecs.decode import decode_rows
+from tskstream_worker.codecs.records import Outbox
+from tskstream_worker.settings import Settings
+from tskstream_worker.tools.tables.json_settings import choose_fields, choose_types, tally
+from tskstream_worker.tools.tables.lines import WHOLE, chunks, features_of, parse, refusals
+from tskstream_worker.tools.tables.page import Page
+from tskstream_worker.tools.tables.plan import Planner, TablePlan
 from tskstream_worker.tools.tables.reading import Reading
-from tskstream_worker.tools.tables.source import Cells, address, literal
+from tskstream_worker.tools.tables.roles import MARKS
+from tskstream_worker.tools.tables.source import Cells, address
 
-MOST_NAMES = 4096
-_SAMPLE_LINES = 5000  # that decide whether a key holds an object
-
-
-class Leaf(NamedTuple):
-    name: str  # `outer.inner` in a nested object
-    pointer: str
-    is_string: bool
-    is_feature: bool
+_FIRST_LINES = 5000
 
 
-def json_source(
-    database: duckdb.DuckDBPyConnection, path: Path, is_array: bool, reading: Reading
-) -> Cells:
-    scan = f"""read_json_objects(
-        {address(path)}, format = '{"array" if is_array else "newline_delimited"}',
-        ignore_errors = {not is_array}, compression = 'none', hive_partitioning = false,
-        maximum_object_size = 2097152
-    )"""
-    explorer = _Explorer(database, scan, reading.settings.fields.features)
-    leaves = list(explorer.leaves())
-    if not leaves:
-        raise Fatal("it is not JSON Lines: write one whole object on each line")
-    features = [j for j, leaf in enumerate(leaves) if leaf.is_feature]
-    flaws = " ".join(explorer.flaws)
-    if features:
-        flaws += " WHEN (json ->> '/retract') = 'true' THEN 'a table cannot retract an event'"
-    pointers = ", ".join(literal(leaf.pointer) for leaf in leaves)
-    query = f"""
-        SELECT {", ".join(f"cells[{j + 1}] AS c{j}" for j in range(len(leaves)))}, flaw FROM (
-            SELECT json_extract_string(json, [{pointers}]) AS cells, CASE {flaws} END AS flaw
-            FROM {scan}
-        )"""
-    strings = {j for j, leaf in enumerate(leaves) if leaf.is_string}
-    return Cells(query, [leaf.name for leaf in leaves], strings, features)
+def plan_json(
+    database: duckdb.DuckDBPyConnection, path: Path, scratch: Path, reading: Reading
+) -> TablePlan:
+    plan, rest = TablePlan(sum(map(len, chunks(path, _FIRST_LINES)))), chunks(path, _FIRST_LINES)
+    first = next(rest)
+    paths = choose_fields(plan, first, rest, reading)
+    choose_types(plan, first, reading.settings)
+    if marks := {role: paths[role] for role in MARKS if role in paths}:
+        source = _mark_cells(path, scratch / "marks", list(marks.values()), reading.settings)
+        planner = Planner(database, source, plan)
+        planner.add_marks({role: j for j, role in enumerate(marks)}, reading.time_format)
+        planner.finish()
+    plan.roles |= paths
+    return plan
 
 
-class _Explorer:
-    def __init__(self, database: duckdb.DuckDBPyConnection, scan: str, features: str) -> None:
-        self._database, self._scan, self._features = database, scan, features
-        self._room = MOST_NAMES
-        self.flaws = [
-            "WHEN json IS NULL OR NOT starts_with(json, '{') THEN 'the line is not a JSON object'"
+def _mark_cells(path: Path, copy: Path, columns: list[str], settings: Settings) -> Cells:
+    """The split, key and time of each line, as a table that is then read like any other."""
+    with copy.open("wb") as file:
+        for lines in chunks(path, _FIRST_LINES):
+            found = list(map(features_of(lines, settings, WHOLE).get, range(len(lines))))
+            cells = [[_cell(record, column) for record in found] for column in columns]
+            file.write(orjson.dumps(cells, option=orjson.OPT_APPEND_NEWLINE))
+    cells_sql = ", ".join(f"unnest(lists[{j + 1}]) AS c{j}" for j in range(len(columns)))
+    scan = f"""read_json({address(copy)}, format = 'newline_delimited', records = false,
+        columns = {{lists: 'VARCHAR[][]'}}, hive_partitioning = false)"""
+    return Cells(f"SELECT {cells_sql}, NULL::VARCHAR AS flaw FROM {scan}", columns)
+
+
+def _cell(record: Any, path: str) -> str | None:
+    if type(record) is not dict:
+        return None
+    if path not in record:
+        outer, _, inner = path.partition(".")
+        return _cell(record.get(outer), inner)
+    value = record[path]
+    return label_text(value) if type(value) in (str, int, float, bool) and value == value else None
+
+
+def json_pages(
+    database: duckdb.DuckDBPyConnection, path: Path, plan: TablePlan, settings: Settings, size: int
+) -> Iterator[Page]:
+    settings, marks = plan.adapt(settings), [role for role in plan.roles if role in MARKS]
+    result, done = database.execute(plan.query) if marks else None, 0
+    for lines in chunks(path, size):
+        cells = np.array(result.fetchmany(len(lines)), object) if result else None
+        columns = {} if cells is None else dict(zip(("flaw", *marks), cells.T, strict=True))
+        page = _decoded(lines, columns, settings, done + 1, "id" in plan.roles)
+        _note_new_features(plan, page.events.rows, settings.features.max_features)
+        yield page
+        done += len(lines)
+
+
+def _decoded(
+    lines: list[bytes], columns: dict[str, Any], settings: Settings, first: int, has_ids: bool
+) -> Page:
+    keys = [key and key.encode() for key in columns["key"]] if "key" in columns else None
+    parsed = parse(lines, settings, out := Outbox(), keys)
+    found, places = decode_rows(parsed, settings), parsed.records.offsets
+    # Every page has the same arrays, whichever fields its own lines happen to have.
+    weights = np.ones(len(found)) if found.weights is None else found.weights
+    events = Events(found.rows, found.labels, found.label, weights)
+    numbers, ids = places + first, parsed.field("id")
+    if not has_ids:
+        ids = [
+            n if given is None else given for n, given in zip(numbers.tolist(), ids, strict=True)
         ]
+    page, faults = Page(events, numbers, ids, None, {}), _unusable(found.rows)
+    if columns:
+        faults |= {row: flaw for row, flaw in enumerate(columns["flaw"][places].tolist()) if flaw}
+    rejected = refusals(out) | {int(places[row]): why for row, why in faults.items()}
+    if faults:
+        kept = np.delete(np.arange(len(page)), list(faults))
+        page, places = page.take(kept), places[kept]
+    page.rejected = {place + first: why for place, why in sorted(rejected.items())}
+    return page.mark({role: column[places] for role, column in columns.items()})
 
-    def leaves(self, pointer: str = "", prefix: str = "", inside: bool = False) -> Iterator[Leaf]:
-        """`inside` says that this object is, or is among, a message's features."""
-        for key, step, kind in self._children(pointer):
-            name = prefix + key
-            holds_features = name == self._features and not inside
-            if holds_features and kind == "OBJECT":
-                yield from self.leaves(step, inside=True)
-            elif holds_features and kind == "ARRAY":
-                yield from self._elements(step)
-            elif kind == "OBJECT" and step.count("/") <= DEEPEST:
-                yield from self.leaves(step, f"{name}.", inside)
-            else:
-                yield Leaf(name, step, kind == "VARCHAR", inside)
 
-    def _elements(self, pointer: str) -> Iterator[Leaf]:
-        length = f"json_array_length(json, {literal(pointer)})"
-        query = f"SELECT mode({length}) FROM (FROM {self._scan} LIMIT {_SAMPLE_LINES})"
-        ((usual,),) = self._database.execute(query).fetchall()
-        if usual > MOST_NAMES:
-            raise Fatal(f"its arrays have more than {MOST_NAMES:,} elements")
-        self.flaws.append(
-            f"WHEN {length} <> {usual} THEN 'the array does not have {usual} elements'"
-        )
-        for place, name in enumerate(positions(usual)):
-            yield Leaf(name, f"{pointer}/{place}", is_string=False, is_feature=True)
+def _unusable(rows: Rows) -> dict[int, str]:
+    """The model would refuse these rows too, but `feed` could not even write them."""
+    entries = np.flatnonzero(rows.text == UNUSABLE)
+    names = (quoted(rows.names.strings[name]) for name in rows.name[entries])
+    whys = (f"feature {name} is not a number, string, boolean or null" for name in names)
+    return dict(
+        zip((np.searchsorted(rows.starts, entries, "right") - 1).tolist(), whys, strict=True)
+    )
 
-    def _children(self, pointer: str) -> list[tuple[str, str, str | None]]:
-        """Each key, its JSON Pointer, and the type of its first value."""
-        if not (keys := self._keys(pointer)):
-            return []
-        steps = [f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}" for key in keys]
-        kinds = ", ".join(f"any_value(nullif(kinds[{j + 1}], 'NULL'))" for j in range(len(keys)))
-        (found,) = self._database.execute(f"""
-            SELECT {kinds} FROM (
-                SELECT json_type(json, [{", ".join(map(literal, steps))}]) AS kinds
-                FROM (FROM {self._scan} LIMIT {_SAMPLE_LINES})
-            )""").fetchall()
-        return list(zip(keys, steps, found, strict=True))
 
-    def _keys(self, pointer: str) -> list[str]:
-        """Streamed, not grouped, so that ids used as keys are refused before they fill memory."""
-        shapes = self._database.execute(f"""
-            SELECT keys
-            FROM (SELECT json_keys(json, {literal(pointer or "$")}) AS keys FROM {self._scan})
-            QUALIFY keys IS DISTINCT FROM lag(keys) OVER ()""")
-        found: dict[str, None] = {}
-        while batch := shapes.fetchmany(256):
-            for (shape,) in batch:
-                found |= dict.fromkeys(shape or ())
-            if len(found) > self._room:
-                raise Fatal(f"its objects have more than {MOST_NAMES:,} different keys")
-        self._room -= len(found)
-        return list(found)
+def _note_new_features(plan: TablePlan, rows: Rows, most: int) -> None:
+    if len(plan.features) < most and not plan.features.keys() >= set(rows.names.strings):
+        for name, numbers, spelt, words, _ in tally(rows):
+            if len(plan.features) < most and numbers + spelt + words:
+                plan.features.setdefault(name, not (spelt or words))

@@ -26,7 +26,7 @@ class Profile:
 
     @property
     def is_numeric(self) -> bool:
-        return _is_mostly(self.numbers, self.present)
+        return is_mostly(self.numbers, self.present)
 
 
 class _Glance(NamedTuple):
@@ -53,7 +53,7 @@ class _Spellings(NamedTuple):
     def mark(self) -> str | None:
         """The decimal mark, if this column's numbers show it."""
         fewer, more = sorted((self.with_point, self.with_comma))
-        if fewer == more or not _is_mostly(more, self.present):
+        if fewer == more or not is_mostly(more, self.present):
             return None
         return "." if more == self.with_point else ","
 
@@ -132,5 +132,5 @@ def _by_column(
     return database.execute(query).fetchall()
 
 
-def _is_mostly(numbers: int, present: int) -> bool:
+def is_mostly(numbers: int, present: int) -> bool:
     return present - numbers <= max(STRAY_SHARE * present, present >= 10)

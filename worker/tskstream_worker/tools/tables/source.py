@@ -1,4 +1,4 @@
-"""A file's cells as text, whatever its format. Types are found later, in one way for all."""
+"""Cells as text, whatever the file's format. Types are found later, in one way for all."""
 
 import glob
 from dataclasses import dataclass, field
@@ -14,7 +14,6 @@ class Cells:
     query: str
     names: list[str]
     strings: set[int] = field(default_factory=set)  # columns that the format itself calls strings
-    features: list[int] = field(default_factory=list)  # in messages, those under `features`
 
 
 def literal(text: str) -> str:

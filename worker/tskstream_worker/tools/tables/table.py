@@ -2,102 +2,64 @@
 
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
 
 import duckdb
 import numpy as np
 
-from tskstream.batches.events import Events
-from tskstream.batches.rows import Rows
-from tskstream.batches.texts import factorise
-from tskstream.numerics.arrays import Bools, Floats, Ints
-from tskstream_worker.codecs.records import pick
 from tskstream_worker.errors import Fatal
 from tskstream_worker.tools.tables.files import open_source
+from tskstream_worker.tools.tables.json_lines import json_pages, plan_json
+from tskstream_worker.tools.tables.page import Page, typed_page
 from tskstream_worker.tools.tables.plan import TablePlan, make_plan
 from tskstream_worker.tools.tables.reading import Reading
-from tskstream_worker.tools.tables.source import connect
+from tskstream_worker.tools.tables.source import Cells, connect
 from tskstream_worker.tools.terminal import printable
+
+__all__ = ["Page", "Table", "open_table"]
 
 _BATCH_CELLS, _MOST_ROWS = 200_000, 10_000
 
 
 @dataclass
-class Page:
-    """The rows that could be read, and why the others could not."""
-
-    events: Events
-    numbers: Ints  # of the rows, from 1, without the header and empty rows
-    ids: list[Any]
-    is_test: Bools | None  # with a split
-    rejected: dict[int, str]  # by row number
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def take(self, chosen: Ints | slice) -> Self:
-        is_test = None if self.is_test is None else self.is_test[chosen]
-        events, ids = self.events.take(chosen), pick(self.ids, chosen)
-        return type(self)(events, self.numbers[chosen], ids, is_test, {})
-
-
 class Table:
-    def __init__(self, path: Path, database: duckdb.DuckDBPyConnection, plan: TablePlan) -> None:
-        self.path, self.plan, self._database = path, plan, database
+    path: Path
+    plan: TablePlan
+    _pages: Callable[[], Iterator[Page]]
 
     def __len__(self) -> int:
         return self.plan.rows
 
     def batches(self) -> Iterator[Page]:
-        size = min(_MOST_ROWS, max(1, _BATCH_CELLS // len(self.plan.features)))
         with _explained(self.path):
-            result, done = self._database.execute(self.plan.query), 0
-        while True:
-            with _explained(self.path):
-                rows = result.fetchmany(size)
-            if not rows:
-                return
-            yield self._batch(np.array(rows, object), np.arange(len(rows)) + done + 1)
-            done += len(rows)
-
-    def _batch(self, cells: Any, numbers: Ints) -> Page:
-        plan, flawed = self.plan, cells[:, 0].astype(bool)
-        rejected = dict(zip(numbers[flawed].tolist(), cells[flawed, 0].tolist(), strict=True))
-        if rejected:
-            cells, numbers = cells[~flawed], numbers[~flawed]
-        roles = dict(zip(plan.roles, cells.T[1:], strict=False))
-        features = zip(plan.features.items(), cells.T[1 + len(roles) :], strict=True)
-        columns = {name: _as_numbers(c) if numeric else c for (name, numeric), c in features}
-        labels = roles["label"].tolist() if "label" in roles else [None] * len(numbers)
-        events = Events.labelled(Rows.from_columns(columns), labels)
-        if "weight" in roles:
-            events.weights = roles["weight"].astype(float)
-        if "time" in roles:
-            events.times = roles["time"].astype(np.int64)
-        if "key" in roles:
-            events.keys, events.key = factorise(roles["key"].tolist())
-        is_test = roles["split"].astype(bool) if "split" in roles else None
-        return Page(events, numbers, roles.get("id", numbers).tolist(), is_test, rejected)
-
-
-def _as_numbers(cells: Any) -> Floats:
-    """An infinity is missing, since no message could carry it."""
-    numbers = cells.astype(float)
-    return np.where(np.isinf(numbers), np.nan, numbers)
+            yield from self._pages()
 
 
 @contextmanager
 def open_table(path: Path, reading: Reading) -> Iterator[Table]:
-    """Goes through the file for its columns' types, so that a bad file fails before any work."""
+    """Goes through the file once, so that a bad file fails before any work."""
     with tempfile.TemporaryDirectory(prefix="tskstream-") as scratch, connect() as database:
         with _explained(path):
             source = open_source(database, path, Path(scratch), reading)
-            plan = make_plan(database, source, reading)
-        yield Table(path, database, plan)
+            if isinstance(source, Cells):
+                plan = make_plan(database, source, reading)
+                pages = partial(_typed_pages, database, plan)
+            else:
+                plan = plan_json(database, source, Path(scratch), reading)
+                pages = partial(json_pages, database, source, plan, reading.settings, _MOST_ROWS)
+        yield Table(path, plan, pages)
+
+
+def _typed_pages(database: duckdb.DuckDBPyConnection, plan: TablePlan) -> Iterator[Page]:
+    size = min(_MOST_ROWS, max(1, _BATCH_CELLS // len(plan.features)))
+    result, done = database.execute(plan.query), 0
+    while rows := result.fetchmany(size):
+        yield typed_page(plan, np.array(rows, object), np.arange(len(rows)) + done + 1)
+        done += len(rows)
 
 
 @contextmanager
