@@ -12,7 +12,7 @@ from tskstream.batches.faults import Fault, Faults, RefusedRows
 from tskstream.batches.rows import Rows
 from tskstream.classifier import Classifier
 from tskstream.features import FeatureOptions
-from tskstream.features.options import select
+from tskstream.features.options import declared_type, select
 from tskstream.models import new_model
 from tskstream.numerics.arrays import Floats, Ints, State
 from tskstream.storage import files
@@ -37,7 +37,7 @@ def settings_of(classifier: Classifier) -> dict[str, Any]:
 
 def declare_categories(classifier: Classifier, names: Sequence[str]) -> None:
     options = classifier.encoder.options
-    if added := [name for name in names if name not in (*options.categorical, *options.numeric)]:
+    if added := [name for name in names if not declared_type(name, options)]:
         update = {"categorical": (*options.categorical, *added)}
         classifier.encoder.configure(options.model_copy(update=update))
 

@@ -14,6 +14,7 @@ from tskstream.numerics.arrays import Floats, Ints, Ints32
 from tskstream.numerics.jit import kernel
 
 LONGEST_NAME = 256  # characters, of a feature, category or class
+CUT_TO = 64  # characters that are kept of a longer one
 _DECIMAL = re.compile(r"\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*", re.ASCII)
 
 # FNV-1a over code points. Checkpoints hold these hashes, so they can never change.
@@ -63,7 +64,7 @@ def _shortened(text: str) -> str:
     if len(text) <= LONGEST_NAME:
         return text
     digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()
-    return f"{text[:64]}…{digest}"
+    return f"{text[:CUT_TO]}…{digest}"
 
 
 class Texts:

@@ -11,7 +11,7 @@ from tskstream.batches.rows import NOT_TEXT, Rows
 from tskstream.batches.texts import hash_number
 from tskstream.features import kernels as k
 from tskstream.features.columns import Column
-from tskstream.features.options import FeatureOptions
+from tskstream.features.options import FeatureOptions, declared_type
 from tskstream.features.plain import PlainReader
 from tskstream.numerics.arrays import Bools, Floats, Ints, State
 from tskstream.numerics.structs import from_table, integer_struct_type, to_table
@@ -131,9 +131,10 @@ class Encoder:
                 self._add_column(name, place, value_hash)
 
     def _type_of(self, name: str, text: int) -> int:
-        if name in self.options.categorical:
+        declared = declared_type(name, self.options)
+        if declared == "categorical":
             return k.CATEGORY
-        return k.NUMBER if text == NOT_TEXT or name in self.options.numeric else k.TEXT
+        return k.NUMBER if text == NOT_TEXT or declared == "numeric" else k.TEXT
 
     def _add_column(self, name: str, place: int, category_hash: int | None) -> None:
         feature, is_indicator = self._features[place], category_hash is not None

@@ -1,6 +1,7 @@
 """Which features are read, as what, and how many."""
 
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import orjson
@@ -8,6 +9,8 @@ from pydantic import BeforeValidator, Field
 
 from tskstream.batches.faults import Fault, Faults, quoted
 from tskstream.batches.rows import NOT_TEXT, Rows
+from tskstream.batches.texts import CUT_TO
+from tskstream.numerics.arrays import Bools
 from tskstream.options import Options
 
 
@@ -24,6 +27,8 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_split_names)]
 
 
 class FeatureOptions(Options):
+    """In each list, the name of an object covers all the features inside it."""
+
     listed: Names = Field((), description="Read only these features. Empty reads all.")
     ignored: Names = Field((), description="Drop these before anything is stored.")
     required: Names = Field((), description="Refuse an event without these features.")
@@ -34,24 +39,46 @@ class FeatureOptions(Options):
     max_classes: int = Field(128, ge=2, description="Classes in one model.")
 
 
+def _covered(names: Sequence[str], given: Names) -> Bools:
+    """Which names are among those given, or inside an object that is: `user` covers `user.age`."""
+    exact = set(given)
+    # A very long name has been cut, maybe within the name of its object.
+    cut = [f"{name[:CUT_TO]}…" for name in given if len(name) >= CUT_TO]
+    inside = (*(f"{name}." for name in given), *cut)
+    return np.array([name in exact or name.startswith(inside) for name in names], bool)
+
+
+def are_read(names: Sequence[str], options: FeatureOptions) -> Bools:
+    """Which of these features the lists let through. Being ignored overrules all else."""
+    wanted = ~_covered(names, options.ignored)
+    if options.listed:
+        wanted &= _covered(names, (*options.listed, *options.required))
+    return wanted
+
+
+def declared_type(name: str, options: FeatureOptions) -> Literal["categorical", "numeric"] | None:
+    """The closest declaration counts, so `user.age` may be numeric in a categorical `user`."""
+    while True:
+        if name in options.categorical:
+            return "categorical"
+        if name in options.numeric:
+            return "numeric"
+        if "." not in name:
+            return None
+        name = name.rpartition(".")[0]
+
+
 def select(rows: Rows, options: FeatureOptions) -> tuple[Rows, Faults]:
     """Drop the features that are not to be read, and find the rows that lack a required one."""
     if options.listed or options.ignored:
-        listed = {*options.listed, *options.required} if options.listed else None
-        wanted = np.array(
-            [
-                name not in options.ignored and (listed is None or name in listed)
-                for name in rows.names.strings
-            ],
-            bool,
-        )
+        wanted = are_read(rows.names.strings, options)
         if not wanted.all():
             rows = rows.with_names(wanted)
     faults: Faults = {}
     for name in options.required:
-        index = rows.names.strings.index(name) if name in rows.names.strings else -1
+        is_named = _covered(rows.names.strings, (name,))[rows.name]
         has_text = rows.text != NOT_TEXT if len(rows.text) else False
-        present = (rows.name == index) & (~np.isnan(rows.number) | has_text)
+        present = is_named & (~np.isnan(rows.number) | has_text)
         per_row = np.diff(np.concatenate(([0], np.cumsum(present)))[rows.starts])
         fault = Fault("bad_feature", f"the required feature {quoted(name)} is missing")
         faults |= dict.fromkeys(np.flatnonzero(per_row == 0).tolist(), fault)

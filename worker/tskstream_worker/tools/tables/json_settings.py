@@ -7,7 +7,7 @@ import numpy as np
 
 from tskstream.batches.faults import quoted
 from tskstream.batches.rows import UNUSABLE, Rows
-from tskstream.features.options import select
+from tskstream.features.options import declared_type, select
 from tskstream_worker.codecs.records import Outbox
 from tskstream_worker.errors import Fatal
 from tskstream_worker.settings import Settings
@@ -61,8 +61,8 @@ def choose_types(plan: TablePlan, first: list[bytes], settings: Settings) -> Non
             plan.notes.append(f"Column {quoted(name)} {why}, so it is left out.")
             continue
         is_numeric = is_mostly(numbers + spelt, present)
-        if name in options.categorical or name in options.numeric:
-            is_numeric = name not in options.categorical
+        if declared := declared_type(name, options):
+            is_numeric = declared == "numeric"
         elif is_numeric and numbers < present:
             plan.declare("numeric", [name])
         elif numbers and not is_numeric:

@@ -11,6 +11,7 @@ from tskstream.batches.events import LARGEST_WEIGHT
 from tskstream.batches.faults import quoted
 from tskstream.batches.texts import LONGEST_NAME
 from tskstream.features import FeatureOptions
+from tskstream.features.options import declared_type
 from tskstream_worker.codecs.dead_letters import LONGEST_KEY
 from tskstream_worker.codecs.parsed import LONGEST_ID
 from tskstream_worker.errors import Fatal
@@ -96,15 +97,15 @@ class Planner:
         self._plan.query = f"SELECT {selected} FROM ({self._source.query})"
 
     def add_feature(self, name: str, profile: Profile, options: FeatureOptions) -> None:
-        is_numeric = profile.is_numeric
-        if name in options.categorical:
+        is_numeric, declared = profile.is_numeric, declared_type(name, options)
+        if declared == "categorical":
             is_numeric = profile.numbers == profile.present
-        is_numeric |= name in options.numeric
+        is_numeric |= declared == "numeric"
         self._plan.features[name] = is_numeric
         self.example["features"][name] = 1.5 if is_numeric else "text"
         if not is_numeric:
             self._selected.append(cells.text(profile.cell))
-            if profile.numbers and name not in options.categorical:
+            if profile.numbers and declared != "categorical":
                 self._plan.declare_mixed(name, profile.numbers > profile.present / 2)
             return
         self._selected.append(profile.number)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from tskstream.batches.faults import quoted
 from tskstream.features import FeatureOptions
+from tskstream.features.options import are_read
 from tskstream_worker.errors import Fatal
 from tskstream_worker.settings.schema import Fields
 from tskstream_worker.tools.tables.reading import Reading
@@ -33,11 +34,9 @@ def find_roles(names: list[str], reading: Reading, inner: Collection[int] = ()) 
 def feature_columns(
     names: list[str], roles: dict[str, int], options: FeatureOptions
 ) -> dict[str, int]:
+    is_read = are_read(names, options)
     features = [
-        (name, j)
-        for j, name in enumerate(names)
-        if name and j not in roles.values() and name not in options.ignored
-        if not options.listed or name in (*options.listed, *options.required)
+        (name, j) for j, name in enumerate(names) if name and j not in roles.values() and is_read[j]
     ]
     if not features:
         raise Fatal(NO_FEATURES)
