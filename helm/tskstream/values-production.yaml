@@ -34,8 +34,6 @@ keda:
   enabled: true
   minReplicas: 2
   maxReplicas: 6
-  authenticationRef: kafka-user
-  metadata: {tls: enable, sasl: scram_sha512}
 serviceMonitor:
   enabled: true
   labels: {release: kube-prometheus-stack}

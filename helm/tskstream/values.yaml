@@ -87,9 +87,10 @@ keda:
   maxReplicas: 4
   # Unread messages for each worker.
   lagThreshold: 50000
-  # An existing TriggerAuthentication, if the broker needs one.
+  # KEDA logs in as the workers do. To use another login, name an existing TriggerAuthentication,
+  # and give `tls` and `sasl` there or in `metadata`.
   authenticationRef: ""
-  # More for KEDA's Kafka scaler, such as `tls: enable` and `sasl: scram_sha512`.
+  # More for KEDA's Kafka scaler, such as another `bootstrapServers`.
   metadata: {}
 
 # These two need the Prometheus Operator. Give them the labels that your Prometheus selects.

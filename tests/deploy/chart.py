@@ -14,6 +14,7 @@ REQUIRED = {
     "image": {"repository": "tskstream"},
     "settings": {"bootstrap_servers": "127.0.0.1:1", "checkpoint_url": "s3://models"},
 }
+PRODUCTION = yaml.safe_load((CHART / "values-production.yaml").read_text())
 
 
 def helm(*arguments, values=None, kubeconfig="/dev/null"):

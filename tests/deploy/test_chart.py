@@ -1,21 +1,23 @@
 """The chart by itself, and installed on a real kube-apiserver."""
 
 import json
+import os
+import re
 import ssl
+import subprocess
 import tomllib
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.deploy.chart import CHART, REQUIRED, helm, render, with_settings
+from tests.deploy.chart import CHART, PRODUCTION, REQUIRED, helm, render, with_settings
 from tests.deploy.image import PROJECT
 from tests.deploy.secured import certify
 from tests.services.programs import Server, free_port, program
 from tskstream_worker.settings import load_settings
-
-PRODUCTION = yaml.safe_load((CHART / "values-production.yaml").read_text())
 
 
 @pytest.mark.parametrize("values", [REQUIRED, PRODUCTION], ids=["least", "production"])
@@ -168,3 +170,46 @@ def test_a_restricted_namespace_admits_the_release_and_its_pods(cluster):
     pod["spec"]["securityContext"]["runAsNonRoot"] = False
     status, text = cluster.call("/api/v1/namespaces/ml/pods", pod)
     assert status == 403 and "violates PodSecurity" in text
+
+
+def test_the_documented_job_needs_no_install_and_does_not_stand_in_its_way(cluster, tmp_path):
+    values = with_settings(
+        {"positive_label": "é\n#"}, serviceAccount={"annotations": {"role": "r"}}
+    )
+    (tmp_path / "fraud.yaml").write_text(yaml.safe_dump(values))
+    (tmp_path / "helm").symlink_to(CHART.parent)
+    programs = program("helm", "kubernetes-helm"), program("kubectl", "kubernetes-client")
+    path = ":".join([*(str(Path(each).parent) for each in programs), os.environ["PATH"]])
+    env = {"PATH": path, "KUBECONFIG": str(cluster.kubeconfig), "HOME": str(tmp_path)}
+    manual = (PROJECT / "docs" / "operations.md").read_text()
+    (script,) = re.findall(r"```sh\n(job\(\).*?)```", manual, re.S)
+    script = re.sub(r"  kubectl (wait|logs) .*\n", "", script)  # no controller runs the Job here
+
+    def run(commands):
+        shell = ["bash", "-eo", "pipefail", "-c", commands]
+        result = subprocess.run(shell, env=env, cwd=tmp_path, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+
+    run(script)
+    (job,) = json.loads(cluster.call("/apis/batch/v1/namespaces/default/jobs")[1])["items"]
+    pod = job["spec"]["template"]
+    pod["metadata"]["name"] = "job"
+    status, text = cluster.call("/api/v1/namespaces/default/pods", pod)
+    assert status == 201, text
+    assert pod["spec"]["serviceAccountName"] == "fraud-tskstream"
+    volumes = {volume.pop("name"): volume for volume in pod["spec"]["volumes"]}
+    assert {source for volume in volumes.values() for source in volume} == {
+        "emptyDir",
+        "downwardAPI",
+    }
+    (item,) = volumes["config"]["downwardAPI"]["items"]
+    annotation = re.fullmatch(r"metadata.annotations\['(.*)'\]", item["fieldRef"]["fieldPath"])[1]
+    config = tmp_path / item["path"]
+    config.write_text(pod["metadata"]["annotations"][annotation], "utf-8")
+    assert load_settings(config, environment={}).positive_label == "é\n#"
+
+    release = "fraud helm/tskstream --values fraud.yaml"
+    run(f"helm install {release}\nhelm upgrade {release} --set serviceAccount.annotations.role=s")
+    run(script)
+    account = cluster.call("/api/v1/namespaces/default/serviceaccounts/fraud-tskstream")[1]
+    assert json.loads(account)["metadata"]["annotations"]["role"] == "s"

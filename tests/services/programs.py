@@ -50,6 +50,18 @@ def program(name, conda_package):
     return str(CACHE / conda_package / "bin" / name)
 
 
+def node_modules(name, *packages):
+    """The folder that holds some of npm's packages."""
+    if not shutil.which("npm"):
+        raise Unavailable(f"needs npm to install {name}")
+    with installing(name) as folder:
+        if folder:
+            install(
+                ["npm", "install", "--ignore-scripts", "--no-audit", "--prefix", folder, *packages]
+            )
+    return CACHE / name / "node_modules"
+
+
 # Below the ephemeral range, so that no client takes a port while its server restarts.
 _ports = itertools.cycle(range(10_000 + os.getpid() % 100 * 200, 10_200 + os.getpid() % 100 * 200))
 

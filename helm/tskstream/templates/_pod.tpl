@@ -15,7 +15,14 @@ imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- end }}
 volumes:
   - name: config
+    {{- if .settingsAnnotation }}
+    downwardAPI:
+      items:
+        - path: tskstream.toml
+          fieldRef: {fieldPath: "metadata.annotations['{{ .settingsAnnotation }}']"}
+    {{- else }}
     configMap: {name: {{ include "tskstream.fullname" . }}}
+    {{- end }}
   - name: tmp
     emptyDir: {sizeLimit: 256Mi}
   {{- range $index, $name := .Values.secretFiles }}

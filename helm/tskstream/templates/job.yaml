@@ -12,8 +12,12 @@ spec:
   template:
     metadata:
       labels: {{- include "tskstream.podLabels" (list . "job") | nindent 8 }}
+      {{- /* Not from the ConfigMap, which is absent before an install, and may be out of date. */}}
+      annotations:
+        tskstream/settings: | {{- include "tskstream.toml" . | trim | nindent 10 }}
     spec:
-      {{- include "tskstream.pod" . | nindent 6 }}
+      {{- $root := dict "Values" .Values "Release" .Release "settingsAnnotation" "tskstream/settings" }}
+      {{- include "tskstream.pod" $root | nindent 6 }}
       restartPolicy: Never
       containers:
         - {{ include "tskstream.container" (list . .Values.job) | indent 10 | trim }}
