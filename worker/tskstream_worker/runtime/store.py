@@ -4,20 +4,21 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from obstore.exceptions import BaseError
-from obstore.store import LocalStore, from_url
+from obstore.store import LocalStore
 
 from tskstream.numerics.arrays import State
 from tskstream.storage.errors import UnreadableFile
 from tskstream.storage.files import unseal
 from tskstream_worker.errors import Fatal, Unavailable
+from tskstream_worker.monitoring.logs import masked
+from tskstream_worker.runtime.clouds import CLOUDS, open_bucket
 
-_SCHEMES = ("s3", "gs", "az", "file")
 _OBJECT = re.compile(r"(?:^|/)([a-z]+-\d+)/([0-9a-f]+)/(part-)?(\d+)\.safetensors$")
 
 
@@ -36,11 +37,11 @@ def object_path(task: str, lineage: str, number: int, is_part: bool = False) -> 
 
 
 class Store:
-    """A folder. Credentials come from the cloud's usual variables or workload identity."""
+    """A folder, on a disk or in a bucket."""
 
     def __init__(self, url: str) -> None:
         self.url, parts = url.rstrip("/"), urlsplit(url)
-        if parts.scheme not in _SCHEMES:
+        if parts.scheme not in (*CLOUDS, "file"):
             raise Fatal(f"{url} does not start with s3://, gs://, az:// or file://")
         self._folder = Path(unquote(parts.netloc + parts.path)) if parts.scheme == "file" else None
         self._store: Any = None
@@ -52,6 +53,7 @@ class Store:
             yield self._store
         except (BaseError, OSError, ValueError) as error:
             cause = " ".join(str(error).split("Debug source")[0].split())
+            cause = re.sub(r"(://[^\s?]*)\?\S*", r"\1", masked(cause))  # a query may be a signature
             if status := re.search(r"<Code>.*?</Message>", cause):
                 cause = re.sub(r"(<[^>]*>)+", " ", status[0]).strip()
             raise Unavailable(f"cannot {doing} the store at {self.url}: {cause[:400]}") from None
@@ -59,16 +61,7 @@ class Store:
     def _open(self) -> Any:
         if self._folder:
             return LocalStore(self._folder, automatic_cleanup=False)
-        return from_url(
-            self.url,
-            retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=5)},
-            client_options={
-                "allow_http": True,  # only ever used for an endpoint that was given as http://
-                "connect_timeout": "3s",
-                "read_timeout": "10s",
-                "timeout": "120s",
-            },
-        )
+        return open_bucket(self.url)
 
     def check(self, instance_id: str) -> None:
         """Write, read, list and delete."""

@@ -69,11 +69,13 @@ class Registry(Options):
 
 class Settings(Policy):
     name: KafkaName | None = Field(
-        None, description="The consumer group, the topics' prefix and the folder in the store."
+        None, description="Names the consumer group, the topics and the folder in the store."
     )
-    bootstrap_servers: str | None = Field(None, description="`host:port`, or several with commas.")
+    bootstrap_servers: str | None = Field(
+        None, description="Kafka's `host:port`, or several with commas."
+    )
     checkpoint_url: str | None = Field(
-        None, description="`s3://`, `gs://`, `az://` or `file://`, with an optional prefix."
+        None, description="Where checkpoints go: an `s3://`, `gs://`, `az://` or `file://` URL."
     )
     instance_id: str = Field(
         default_factory=socket.gethostname,
@@ -81,20 +83,27 @@ class Settings(Policy):
         description="Unique among the workers, and stable across restarts. Default: the host name.",
     )
     explain: bool = Field(False, description="Add the rules and features behind each prediction.")
-    http_port: int = Field(8000, ge=0, lt=65536, description="Probes and metrics. 0 turns it off.")
+    http_port: int = Field(
+        8000, ge=0, lt=65536, description="The port of the probes and metrics. 0 turns them off."
+    )
     http_host: str = Field("0.0.0.0", description="The address that `http_port` listens on.")
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="`debug`, `info`, `warning` or `error`."
     )
-    max_poll: int = Field(10_000, ge=1, le=1_000_000, description="Messages in one transaction.")
+    max_poll: int = Field(
+        10_000, ge=1, le=1_000_000, description="The most messages in one transaction."
+    )
     max_message_bytes: int = Field(
         524_288, ge=1, le=800_000, description="A larger input message is a dead letter."
     )
     max_dead_letter_share: float | None = Field(
-        None, ge=0, lt=1, description="Halt when more of the last 1,000 or so messages are bad."
+        None,
+        ge=0,
+        lt=1,
+        description="Stop if more than this share of the last 1,000 or so messages are bad.",
     )
     checkpoint_interval: Duration = Field(
-        "60s", description="The longest wait for a checkpoint. Busy tasks take them sooner."
+        "60s", description="The longest time between checkpoints. Under load they come sooner."
     )
     topics: Topics = Topics()
     start_from: StartFrom = StartFrom()

@@ -38,7 +38,7 @@ def load_settings(
         settings = Settings(**nested)
     except ValidationError as error:
         raise Fatal(_refusal(error)) from None
-    keep_secret(_secrets(settings, environment))
+    keep_secret(_secrets(settings))
     return settings
 
 
@@ -98,13 +98,10 @@ def _refusal(error: ValidationError) -> str:
     return f"{line}. It may be misspelt, or belong to a later release" if is_unknown else line
 
 
-def _secrets(settings: Settings, environment: Mapping[str, str]) -> Iterator[str]:
+def _secrets(settings: Settings) -> Iterator[str]:
     for name, value in settings.kafka.items():
         if _SECRET_NAME.search(name.removeprefix("sasl.")):
             yield value.get_secret_value()
-    for name, text in environment.items():
-        if name.startswith(("AWS_", "AZURE_", "GOOGLE_")) and _SECRET_NAME.search(name):
-            yield text
     if settings.registry.password:
         yield settings.registry.password.get_secret_value()
     for url in map(urlsplit, filter(None, (settings.checkpoint_url, settings.registry.url))):
