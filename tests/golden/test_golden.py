@@ -54,11 +54,14 @@ def test_a_scorer_still_joins_what_it_had_buffered(folder):
     joined = driver.messages("labelled")
     assert [{name: m[name] for name in ("id", "features", "label")} for m in joined] == buffered
     assert driver.counts["joins", "duplicate"] == 2
+    assert {m["served"]["algorithm_version"] for m in joined} == {
+        expected(folder)["joined"]["served"].get("algorithm_version", 1)
+    }
 
 
 @pytest.mark.parametrize("source", ["checkpoint", "changelog"])
 def test_a_pager_resolves_the_episode_that_it_had_open(folder, source):
-    pager, alert, out = Driver().pager, expected(folder)["alert"], Outbox()
+    pager, alert, out = Driver().merger, expected(folder)["alert"], Outbox()
     if source == "checkpoint":
         load(pager, folder, "pager")
     else:

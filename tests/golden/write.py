@@ -69,8 +69,8 @@ def write(folder):
         driver.score(unlabelled(part))
     driver.give_feedback(feedback([events[1], events[8295]]))
     store(folder, "scorer", slot_of(driver.scorers[0], "events"))
-    store(folder, "pager", slot := slot_of(driver.pager, "signals"))
-    store_change(folder, "pager", driver, driver.pager)
+    store(folder, "pager", slot := slot_of(driver.merger, "signals"))
+    store_change(folder, "pager", driver, driver.merger)
     driver.score(unlabelled(events[8290:]))
     store_change(folder, "scorer", driver, driver.scorers[0])
     expected |= {"buffered": [events[0], events[8250], events[8299]], "alert": driver.alerts[0]}

@@ -1,5 +1,6 @@
 """Lost checkpoints, offsets and input, and `tskstream restore`."""
 
+import re
 import shutil
 import time
 from datetime import UTC, datetime
@@ -70,7 +71,7 @@ def test_a_bad_checkpoint_falls_back_while_the_changelog_reaches_and_is_refused_
 def test_a_checkpoint_of_a_newer_format_is_refused_by_name(deploy):
     deployment = deploy()
     path = learn_and_stop(deployment, MESSAGES[:100], 100)
-    path.write_bytes(path.read_bytes().replace(b'"format_version":"1"', b'"format_version":"9"'))
+    path.write_bytes(re.sub(rb'"format_version":"\d"', b'"format_version":"9"', path.read_bytes()))
     line = deployment.start().failure()
     assert path.name in line and "upgrade tskstream" in line
 

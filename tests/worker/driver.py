@@ -38,12 +38,12 @@ def reloaded(task, settings=None):
 class Driver:
     def __init__(self, settings=None, scorers=1):
         self.settings = settings_from(settings)
-        self.learner, self.pager = (
+        self.learner, self.merger = (
             Learner(self.settings, 0, "aa"),
             AlertMerger(self.settings, 0, "bb"),
         )
         self.scorers = [Scorer(self.settings, p, f"cc{p}") for p in range(scorers)]
-        self.learner.scorer_watches = self.scorers[0].watches
+        self.start_model = None
         self.sent, self.changes = defaultdict(list), defaultdict(list)
         self.judged, self._clocks = [], defaultdict(lambda: BEFORE_ALL)
         self.counts, self.warnings, self._offsets = Counter(), {}, Counter()
@@ -63,9 +63,9 @@ class Driver:
 
     def poll(self, task, polled):
         out = Outbox()
-        if isinstance(task, Scorer):
-            task.serving = self.learner.serving()
-        self.changes[task.lineage].append(pack(task.process(polled, out)))
+        partner = self.learner if isinstance(task, Scorer) else self.scorers[0]
+        given = partner.offer()._replace(start_model=self.start_model)
+        self.changes[task.lineage].append(pack(task.process(polled, given, out)))
         self.counts += out.counts
         self.warnings |= out.warnings
         self.judged += out.judged
@@ -73,7 +73,7 @@ class Driver:
             headers = output.headers or [None] * len(output.values)
             self.sent[output.role] += zip(output.keys, output.values, headers, strict=True)
         for output in out.outputs:
-            reader = {"signals": self.pager, "labelled": self.learner}.get(output.role)
+            reader = {"signals": self.merger, "labelled": self.learner}.get(output.role)
             if reader:
                 records = self.records(output.role, output.values, list(output.keys))
                 self.poll(reader, {output.role: records})

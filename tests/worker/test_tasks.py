@@ -90,7 +90,7 @@ def test_a_shift_that_24_partitions_see_pages_once():
     assert [(a["status"], a["episode"]) for a in driver.alerts[1:]] == [
         ("resolved", driver.alerts[0]["episode"])
     ]
-    assert pack(driver.replayed(driver.pager).state()) == pack(reloaded(driver.pager).state())
+    assert pack(driver.replayed(driver.merger).state()) == pack(reloaded(driver.merger).state())
 
 
 def test_a_partition_that_goes_quiet_does_not_hide_the_next_shift():
@@ -120,7 +120,7 @@ class TestKeys:
 
     def test_a_new_key_starts_from_the_saved_model_and_leaves_it_unchanged(self):
         driver, messages = Driver({"scope": "key"}), stream(200, seed=1)
-        driver.learner.start_model = Driver().label(stream(1000)).model
+        driver.start_model = Driver().label(stream(1000)).model
         assert accuracy(driver.score(messages, keys=["new"] * 200), messages) > 0.85
         driver.label(messages[:2], keys=["a", "b"]).label(messages[:1], keys=["a"])
         replayed = driver.replayed(driver.learner)
@@ -128,7 +128,7 @@ class TestKeys:
             "a": 1002,
             "b": 1001,
         }
-        assert driver.learner.start_model.version == 1000
+        assert driver.start_model.version == 1000
 
     def test_a_key_expires_only_when_it_has_neither_labels_nor_events(self):
         driver = Driver({"scope": "key", "keys.expire_after": "1h"})
@@ -226,7 +226,7 @@ def test_a_stray_signal_is_passed_over():
     driver = Driver()
     driver.score(stream(3500, shift_at=3000))
     strays = [None, b"?", [], driver.alerts[0] | {"key": 5}, driver.alerts[0] | {"features": [1]}]
-    driver.poll(driver.pager, {"signals": driver.records("signals", strays, ["other"] * 5)})
+    driver.poll(driver.merger, {"signals": driver.records("signals", strays, ["other"] * 5)})
     assert len(driver.alerts) == 1
 
 

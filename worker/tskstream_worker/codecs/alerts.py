@@ -37,7 +37,6 @@ def alert_id(*place: object) -> str:
 def make_alert(
     finding: Finding, origin: Origin, key: str, born: int, time: int | None, version: int
 ) -> Alert:
-    """`born` tells apart the lives of a key that expired and came back."""
     is_warning = finding.kind in _WARNINGS
     episode = alert_id(origin.lineage, key, born, finding.kind, finding.began)
     return {
@@ -61,8 +60,13 @@ def make_alert(
 
 def closing(firing: Alert, time: int | None, summary: str) -> Alert:
     """Resolves an episode that its detector will not."""
-    resolved = {"id": alert_id(firing["episode"], "resolved"), "status": "resolved"}
-    return firing | resolved | {"time": time, "summary": summary, "details": {}}
+    return resolving(firing, firing | {"time": time, "summary": summary, "details": {}})
+
+
+def resolving(firing: Alert, alert: Alert) -> Alert:
+    """`alert`, as the end of the episode that `firing` began."""
+    episode = firing["episode"]
+    return alert | {"id": alert_id(episode, "resolved"), "episode": episode, "status": "resolved"}
 
 
 def publish(alert: Alert, out: Outbox) -> None:
@@ -72,7 +76,7 @@ def publish(alert: Alert, out: Outbox) -> None:
 
 
 def raise_alert(alert: Alert, source: str, out: Outbox) -> None:
-    """Many tasks may see the same shift in the data, so those alerts go by way of the pager."""
+    """Many tasks may see the same shift in the data, so those alerts go by way of the merger."""
     if alert["kind"] == "data":
         out.send("signals", source.encode(), orjson.dumps(alert))
     else:

@@ -1,7 +1,6 @@
 """Turns a poll's messages into arrays."""
 
 from dataclasses import replace
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -16,16 +15,16 @@ from tskstream.batches.events import (
 )
 from tskstream.batches.faults import Fault, Faults
 from tskstream.batches.rows import Rows
-from tskstream.batches.texts import LONGEST_NAME, factorise, hash_each
+from tskstream.batches.texts import LONGEST_NAME, factorise
 from tskstream.features.options import select
 from tskstream.models import model_type
 from tskstream.numerics.arrays import Ints, Ints32
+from tskstream_worker.codecs.ids import digests, has_id, key_text, retraction_ids
 from tskstream_worker.codecs.parsed import Parsed, of_other_types, where
 from tskstream_worker.codecs.records import pick
 from tskstream_worker.codecs.served import decode_served, is_joined
 from tskstream_worker.settings import Settings
 
-_NO_ID, _HEX = b"null", "hex:"
 _NO_FEATURES = Fault("bad_message", "'features' is missing, or is not an object or an array")
 _BAD_LABEL = Fault("bad_label", "'label' is missing, or is not a string, an integer or a boolean")
 _LONG_LABEL = Fault("over_limit", f"'label' is over {LONGEST_NAME} characters")
@@ -68,12 +67,12 @@ def decode_labelled(
         usable = (events.weights >= 0) & (events.weights <= LARGEST_WEIGHT)
         faults |= where(~usable, _BAD_WEIGHT, len(weights))
     if served := _optional(parsed, "served", present):
-        views, classes = model_type(settings.model.kind).views, settings.features.max_classes
-        events.joined, events.served = decode_served(served, model_id, views, classes)
+        kind, classes = settings.model.kind, settings.features.max_classes
+        events.joined, events.served = decode_served(served, model_id, kind, classes)
         if settings.join.max_age:  # its own join made them, if need be before a restore
             events.joined = np.array(list(map(is_joined, parsed.messages)))
     if model_type(settings.model.kind).can_unlearn:
-        events.ids = hash_ids(parsed.ids)
+        events.ids = retraction_ids(parsed.ids)
     return _without(events, faults, parsed)
 
 
@@ -85,14 +84,14 @@ def decode_rows(parsed: Parsed, settings: Settings) -> Events:
 
 
 def decode_feedback(parsed: Parsed, settings: Settings) -> tuple[Ints, list[Label]]:
-    """The hashes of the ids, and their labels."""
+    """The digests of the ids, and their labels."""
     _refuse_keyless(parsed, settings)
     fault = Fault("bad_id", "feedback needs the 'id' of its event")
-    parsed.refuse(where(map(_NO_ID.__eq__, parsed.ids), fault, len(parsed)))
+    parsed.refuse(where(~has_id(parsed.ids), fault, len(parsed)))
     labels, codes, faults = _read_labels(parsed)
     parsed.refuse(faults)
-    keys = parsed.records.keys if settings.scope == "key" else None
-    return hash_ids(parsed.ids, keys), pick(labels, np.delete(codes, list(faults)).astype(np.int64))
+    keys = parsed.records.keys if settings.by_key else None
+    return digests(parsed.ids, keys), pick(labels, np.delete(codes, list(faults)).astype(np.int64))
 
 
 def _read_labels(parsed: Parsed) -> tuple[list[Label], Ints32, Faults]:
@@ -105,33 +104,8 @@ def _read_labels(parsed: Parsed) -> tuple[list[Label], Ints32, Faults]:
     return labels, codes, faults
 
 
-def hash_ids(ids: list[bytes], keys: list[bytes] | None = None) -> Ints:
-    """0 where there is no id. 7 and "7" are one id, and with `keys` each key has ids of its own."""
-    hashes = _hash(list(map(bytes.strip, ids, repeat(b'"'))))
-    if keys is not None:
-        hashes = hashes * 31 + _hash(keys)
-    if _NO_ID in ids:
-        hashes[list(map(_NO_ID.__eq__, ids))] = 0
-    return hashes
-
-
-def _hash(strings: list[bytes]) -> Ints:
-    lengths = np.fromiter(map(len, strings), np.int64, len(strings))
-    return hash_each(np.frombuffer(b"".join(strings), np.uint8), lengths)
-
-
-def key_text(key: bytes) -> str:
-    """Distinct for distinct keys: what is not UTF-8 is written in hex, and so is a look-alike."""
-    text = key.decode(errors="replace")
-    return _HEX + key.hex() if "\ufffd" in text or text.startswith(_HEX) else text
-
-
-def key_bytes(text: str) -> bytes:
-    return bytes.fromhex(text.removeprefix(_HEX)) if text.startswith(_HEX) else text.encode()
-
-
 def _refuse_keyless(parsed: Parsed, settings: Settings) -> None:
-    if settings.scope == "key" and not all(keys := parsed.records.keys):
+    if settings.by_key and not all(keys := parsed.records.keys):
         fault = Fault("bad_message", "with scope=key, a message needs a key")
         parsed.refuse(where((not key for key in keys), fault, len(keys)))
 
@@ -144,7 +118,7 @@ def _unlabelled(parsed: Parsed, settings: Settings) -> tuple[Events, Faults]:
         features = parsed.field("features")
     rows, faults = select(Rows.from_features(features), settings.features)
     events = Events(rows, times=parsed.records.clock)
-    if settings.scope == "key":
+    if settings.by_key:
         keys, events.key = factorise(parsed.records.keys)
         events.keys = list(map(key_text, keys))
     return events, faults

@@ -2,18 +2,28 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 
 from tskstream.batches.events import Label
 from tskstream.batches.rows import Rows
-from tskstream.numerics.arrays import Bools, Floats32
+from tskstream.models import model_type
+from tskstream.numerics.arrays import Bools, Floats, Floats32
+from tskstream.storage.migrations import current_version, upgraded_scores
 from tskstream_worker.codecs.json_columns import json_each, literal
 
 _LARGEST_SCORE = 1e4
-_JOINED = b'{"id":%b,"features":%b,"label":%b,"served":{"model_id":%b,"scores":%b}}'
+_JOINED = (
+    b'{"id":%b,"features":%b,"label":%b,"served":{"model_id":%b,"algorithm_version":%d,'
+    b'"scores":%b}}'
+)
+
+
+class ServedBy(NamedTuple):
+    model_id: str
+    algorithm_version: int
 
 
 def is_joined(message: dict[str, Any]) -> bool:
@@ -21,32 +31,54 @@ def is_joined(message: dict[str, Any]) -> bool:
 
 
 def encode_joined(
-    ids: Sequence[bytes], rows: Rows, labels: Sequence[Label], model_id: str, served: Floats32
+    ids: Sequence[bytes], rows: Rows, labels: Sequence[Label], by: ServedBy, served: Floats32
 ) -> list[bytes]:
-    """`ids` are JSON. The scores go flat, class after class, so that padding stays at the end."""
-    flat = np.ascontiguousarray(served.transpose(0, 2, 1)).reshape(len(served), -1)
-    template = _JOINED % (b"%b", b"%b", b"%b", literal(model_id), b"%b")
-    scores = map(partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY), flat)
+    """`ids` are JSON."""
+    template = _JOINED % (b"%b", b"%b", b"%b", literal(by.model_id), by.algorithm_version, b"%b")
+    scores = map(partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY), _flat(served))
     features = map(orjson.dumps, rows.to_features())
     fields = zip(ids, features, json_each(list(labels)), scores, strict=True)
     return list(map(template.__mod__, fields))
 
 
 def decode_served(
-    fields: Sequence[Any], model_id: str, views: int, max_classes: int
+    fields: Sequence[Any], model_id: str, kind: str, max_classes: int
 ) -> tuple[Bools, Floats32]:
-    """Which events this model served, and with what scores: all 0 where they are not usable."""
+    """Which events this model served, and with what scores: all 0 where they are not usable.
+
+    A later release's scores are not, as in a rolling upgrade. Their labels are learnt all the same.
+    """
     joined = np.array([type(f) is dict and f.get("model_id") == model_id for f in fields])
-    by_length: dict[int, list[int]] = {}
+    views, known = model_type(kind).views, range(1, current_version(kind) + 1)
+    alike: dict[tuple[int, int], list[int]] = {}
     for row in np.flatnonzero(joined).tolist():
-        scores = fields[row].get("scores")
-        if type(scores) is list and len(scores) % views == 0 and set(map(type, scores)) == {float}:
-            by_length.setdefault(len(scores), []).append(row)
-    lengths = [length for length in by_length if length <= views * max_classes]
-    flat = np.zeros((len(fields), max(lengths, default=0)))
-    for length in lengths:
-        flat[by_length[length], :length] = [fields[row]["scores"] for row in by_length[length]]
-    served = flat.reshape(len(fields), flat.shape[1] // views, views).transpose(0, 2, 1)
+        scores, version = fields[row].get("scores"), fields[row].get("algorithm_version", 1)
+        if type(scores) is list and set(map(type, scores)) == {float} and version in known:
+            alike.setdefault((int(version), len(scores)), []).append(row)
+    usable = []
+    for (version, _), rows in alike.items():
+        scores = upgraded_scores(kind, version, np.array([fields[row]["scores"] for row in rows]))
+        if scores.shape[1] % views == 0 and scores.shape[1] <= views * max_classes:
+            usable.append((rows, scores))
+    flat = np.zeros((len(fields), max((scores.shape[1] for _, scores in usable), default=0)))
+    for rows, scores in usable:
+        flat[rows, : scores.shape[1]] = scores
+    served = _by_view(flat, views)
     sane = (np.abs(flat) <= _LARGEST_SCORE).all(1) & (served[:, 0] >= 0).all(1)
     served[~(sane & (np.abs(served[:, 0].sum(1) - 1) < 1e-3))] = 0
     return joined, np.ascontiguousarray(served, np.float32)
+
+
+def with_todays_views(served: Floats32, kind: str, version: int) -> Floats32:
+    scores = upgraded_scores(kind, version, _flat(served).astype(float))
+    return np.ascontiguousarray(_by_view(scores, model_type(kind).views), np.float32)
+
+
+def _flat(served: Floats32) -> Floats32:
+    """Class after class, so that the padding for classes added later stays at the end."""
+    events, views, classes = served.shape
+    return np.ascontiguousarray(served.transpose(0, 2, 1)).reshape(events, classes * views)
+
+
+def _by_view(flat: Floats, views: int) -> Floats:
+    return flat.reshape(len(flat), flat.shape[1] // views, views).transpose(0, 2, 1)

@@ -66,7 +66,7 @@ class Cluster:
                 "it: create it, or send a table with `tskstream feed`"
             )
         for role in settings.inputs[1:]:
-            if (role == "feedback" or settings.scope == "key") and counts[role] != counts["events"]:
+            if (role == "feedback" or settings.by_key) and counts[role] != counts["events"]:
                 raise Fatal(
                     f"{settings.topic(role)} has {counts[role]} partitions and "
                     f"{settings.topic('events')} has {counts['events']}: keys must meet in one "
@@ -75,7 +75,7 @@ class Cluster:
 
     def plans(self) -> dict[Role, TopicPlan]:
         """The output and internal topics, as they are best made."""
-        events, is_shared = self.counts["events"], self.settings.scope == "shared"
+        events, is_shared = self.counts["events"], not self.settings.by_key
         tasks = events + 2 if is_shared else 2 * events + 1
         plans: dict[Role, TopicPlan] = {
             "predictions": TopicPlan(max(events, self.counts["labelled"]), {}),

@@ -10,6 +10,7 @@ from tskstream.storage.packing import pack, unpack
 from tskstream_worker.codecs.records import Outbox, Records
 from tskstream_worker.runtime.start import warm_up
 from tskstream_worker.settings import Settings
+from tskstream_worker.tasks.base import Given, Inputs
 from tskstream_worker.tasks.learner import Learner
 from tskstream_worker.tasks.scorer import Scorer
 from tskstream_worker.tasks.serving import Serving
@@ -33,13 +34,14 @@ def _step(learner: Learner, scorer: Scorer, messages: list[Any]) -> tuple[Learne
     """One poll of each input, and the tasks as another worker would recover them."""
     out, heirs = Outbox(), (_from_checkpoint(learner), _from_checkpoint(scorer))
     retraction = {"id": messages[0]["id"], "retract": True}
-    changes = [learner.process({"labelled": _records([*messages, retraction])}, out)]
+    changes = [learner.process({"labelled": _records([*messages, retraction])}, Given(), out)]
     published = [[key, model.serving_state()] for key, model in learner.models.items()]
-    scorer.serving = Serving(learner.lineage, models_in(unpack(pack({"models": published}))))
-    scored = scorer.process({"events": _records(messages), "feedback": _records(messages)}, out)
+    serving = Serving(learner.lineage, models_in(unpack(pack({"models": published}))))
+    inputs: Inputs = {"events": _records(messages), "feedback": _records(messages)}
+    scored = scorer.process(inputs, Given(serving=serving), out)
     if joined := list(map(orjson.loads, out.values("labelled"))):
-        changes.append(learner.process({"labelled": _records(joined)}, out))
-    for classifier in scorer.serving.models.values():
+        changes.append(learner.process({"labelled": _records(joined)}, Given(), out))
+    for classifier in serving.models.values():
         if classifier.model.ready:
             classifier.model.rules()
     for change in changes:

@@ -1,6 +1,5 @@
 """The tasks that this worker runs, kept in step with the group and with what is committed."""
 
-import math
 from collections.abc import Iterator
 
 from tskstream.classifier import Classifier
@@ -9,13 +8,11 @@ from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.group import Committed, Group, Membership
 from tskstream_worker.kafka.reader import Polled, Reader
 from tskstream_worker.monitoring.logs import log
-from tskstream_worker.runtime.layout import SHARED_LEARNER, Place, places
+from tskstream_worker.runtime.layout import Place, places
 from tskstream_worker.runtime.model_feed import MODELS, Follower, Publisher
 from tskstream_worker.runtime.recovery import Recovery, pointer_of
 from tskstream_worker.runtime.slot import Slot
-from tskstream_worker.tasks.learner import Learner
-from tskstream_worker.tasks.scorer import Scorer
-from tskstream_worker.tasks.serving import Serving
+from tskstream_worker.tasks.base import Given
 
 
 class Assignment:
@@ -28,7 +25,7 @@ class Assignment:
         start_model: Classifier | None,
     ) -> None:
         self._cluster, self._group, self._reader, self._recovery = cluster, group, reader, recovery
-        self._is_shared, self._start_model = cluster.settings.scope == "shared", start_model
+        self._start_model = start_model
         self._places: list[Place] = []
         self._slots: dict[str, Slot] = {}
         self.membership: Membership | None = None
@@ -76,35 +73,27 @@ class Assignment:
         self._reader.stop(slot.place.inputs)
         if self.publisher and self.publisher.slot is slot:
             self.publisher = None
-        partner = self._slots.get(f"learner-{slot.place.number}")
-        if partner and isinstance(partner.task, Learner) and isinstance(slot.task, Scorer):
-            partner.task.scorer_watches = None
 
     def open_missing(self) -> None:
         missing = [place for place in self._places if place.name not in self._slots]
         committed = self._group.committed(p for place in missing for p in place.inputs)
         for place in missing:
             slot = self._recovery.open(place, committed)
-            if isinstance(slot.task, Learner):
-                self._prepare_learner(slot, slot.task)
+            slot.task.check_settings()
+            if not slot.pointer.open:
+                slot.backlog = self._cluster.offsets(place.inputs, "latest")
+            if place.publishes_model:
+                self.publisher, self.follower = Publisher(slot), None
+                self._reader.stop([MODELS])
             self._slots[place.name] = slot
-
-    def _prepare_learner(self, slot: Slot, learner: Learner) -> None:
-        learner.check_settings()
-        learner.start_model = self._start_model
-        if not slot.pointer.open:
-            slot.backlog = self._cluster.offsets(slot.place.inputs, "latest")
-        if self._is_shared:
-            self.publisher, self.follower = Publisher(slot), None
-            self._reader.stop([MODELS])
 
     def poll(self, limit: int, seconds: float) -> Polled:
         """Fetch for the tasks that are able to work."""
-        scores = any(place.kind is Scorer for place in self._places)
-        if self._is_shared and scores and not self.publisher and not self.follower:
+        needs_model = any(place.follows_model for place in self._places)
+        if needs_model and not self.publisher and not self.follower:
             self.follower = Follower(self._cluster, self._reader)
         wanted = {MODELS: self.follower.start} if self.follower else {}
-        for slot in filter(self.can_work, self):
+        for slot, _ in self.able():
             wanted |= slot.inbox.wanted()
         self._reader.read(wanted)
         polled = self._reader.poll(limit, seconds)
@@ -112,30 +101,25 @@ class Assignment:
             self.follower.receive(polled)
         return polled
 
-    def can_work(self, slot: Slot) -> bool:
-        """Hands a scorer the model that it is to serve, if there is one."""
-        scorer = slot.task
-        if not isinstance(scorer, Scorer):
-            return True
-        serving = self._serving(slot, scorer)
-        if serving is None:
-            return False
-        # An older publication can be the newest visible while a dead learner's commit is open.
-        if self.follower and scorer.predicted_with == serving.model_id and not serving.ready:
-            return False
-        scorer.serving = serving
-        return True
+    def able(self) -> Iterator[tuple[Slot, Given]]:
+        """The tasks that can work, each with what it is to be handed when its turn comes."""
+        for slot in self:
+            given = self._offer_for(slot.place)._replace(start_model=self._start_model)
+            if slot.task.can_work(given):
+                yield slot, given
 
-    def _serving(self, slot: Slot, scorer: Scorer) -> Serving | None:
-        name = SHARED_LEARNER if self._is_shared else f"learner-{slot.place.number}"
-        if (local := self._slots.get(name)) is None:
-            return self.follower.serving if self.follower else None
-        assert isinstance(local.task, Learner)
-        if not self._is_shared:
+    def _offer_for(self, place: Place) -> Given:
+        if partner := self._slots.get(place.partner or ""):
+            offer = partner.task.offer() if partner.pointer.open else Given()
             # A key whose events have yet to be read is not idle.
-            events = slot.place.inputs[0]
-            end = self._reader.high_watermark(events)
-            unread = math.inf if end is None else end - slot.inbox.positions[events]
-            is_current = unread <= self._cluster.settings.max_poll
-            local.task.scorer_watches = scorer.watches if is_current else None
-        return local.task.serving() if local.pointer.open else None
+            is_stale = offer.last_scored is not None and self._is_behind(partner)
+            return offer._replace(last_scored=None) if is_stale else offer
+        if place.follows_model and self.follower:
+            return Given(serving=self.follower.serving)
+        return Given()
+
+    def _is_behind(self, slot: Slot) -> bool:
+        partition = slot.place.inputs[0]
+        end = self._reader.high_watermark(partition)
+        most = self._cluster.settings.max_poll
+        return end is None or end - slot.inbox.positions[partition] > most

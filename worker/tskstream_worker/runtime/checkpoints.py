@@ -13,7 +13,6 @@ from tskstream_worker.monitoring.logs import log, warn_sparingly
 from tskstream_worker.runtime.pointer import Checkpoint
 from tskstream_worker.runtime.slot import Slot
 from tskstream_worker.runtime.store import Store, Stored, object_path
-from tskstream_worker.tasks.learner import Learner
 
 # About half a second of replay. A larger checkpoint waits for as much change as its own size.
 CHANGELOG_BYTES = 16 << 20
@@ -99,7 +98,7 @@ class Checkpoints:
     def _prune(self, slot: Slot, committed: list[Checkpoint]) -> None:
         try:
             stored = self._store.objects(f"{slot.name}/{slot.pointer.lineage}")
-            if old := prunable(stored, committed, keep_history=isinstance(slot.task, Learner)):
+            if old := prunable(stored, committed, keep_history=slot.task.holds_models):
                 self._store.delete([each.path for each in old])
         except Unavailable as error:
             warn_sparingly("old checkpoints were not pruned", error=str(error))

@@ -1,14 +1,17 @@
 """Cuts what is too large for one Kafka message, and puts it together again.
 
-A chunk is a header (lineage, sequence number, index, count) and then its bytes.
+A chunk is a header (format, lineage, sequence number, index, count) and then its bytes.
 """
 
 import struct
 from typing import NamedTuple
 
+from tskstream.storage.errors import NewerFile
+
 CHUNK_BYTES = 512 * 1024
 _HEADER = struct.Struct("<B16sQII")
 _FORMAT = 1
+_FORMATS = range(1, 9)  # no text starts with one, so a stray message is told from a later format
 
 
 class Whole(NamedTuple):
@@ -34,8 +37,10 @@ class Assembler:
         self._pieces: list[memoryview] = []
 
     def add(self, chunk: bytes | None) -> Whole | None:
-        if chunk is None or len(chunk) < _HEADER.size or chunk[0] != _FORMAT:
+        if chunk is None or len(chunk) < _HEADER.size or chunk[0] not in _FORMATS:
             return None
+        if chunk[0] > _FORMAT:
+            raise NewerFile("it was written by a later release: upgrade tskstream")
         _, lineage, sequence, index, count = _HEADER.unpack_from(chunk)
         if index == 0:
             self._of, self._pieces = (lineage, sequence), []

@@ -6,6 +6,7 @@ import numpy as np
 
 from tskstream.storage.errors import UnreadableFile
 from tskstream.storage.files import models_in
+from tskstream.storage.migrations import stamped, upgraded
 from tskstream.storage.packing import pack, unpack
 from tskstream_worker.codecs.records import Output
 from tskstream_worker.errors import Fatal
@@ -13,18 +14,17 @@ from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.reader import Polled, Reader
 from tskstream_worker.runtime.chunks import Assembler, Whole, cut
 from tskstream_worker.runtime.slot import Slot
-from tskstream_worker.tasks.learner import Learner
 from tskstream_worker.tasks.serving import Serving
 
 MODELS = Partition("models", 0)
+_WHAT = "published models"
 INTERVAL_SECONDS = 0.4
 BYTES_PER_SECOND = 8 << 20
 
 
 class Publisher:
     def __init__(self, slot: Slot) -> None:
-        assert isinstance(slot.task, Learner)
-        self.slot, self._learner = slot, slot.task
+        self.slot = slot
         self._sent_milestone: tuple[bool, bool] | None = None
         self._sent_sequence = -1
         self._next_at = 0.0
@@ -34,7 +34,8 @@ class Publisher:
 
         The first that predicts goes at once, so that no worker is left serving null.
         """
-        pointer, serving = self.slot.pointer, self._learner.serving()
+        pointer, serving = self.slot.pointer, self.slot.task.offer().serving
+        assert serving is not None
         milestone = pointer.open, pointer.open and serving.ready
         sequence = pointer.sequence + (self.slot.change is not None)
         has_news = pointer.open and sequence != self._sent_sequence
@@ -42,7 +43,9 @@ class Publisher:
         if milestone == self._sent_milestone and not (has_news and is_time):
             return []
         models = [[key, model.serving_state()] for key, model in serving.models.items()]
-        content = pack({"open": pointer.open, "time": time.time(), "models": models})
+        content = pack(
+            stamped(_WHAT, {"open": pointer.open, "time": time.time(), "models": models})
+        )
         self._sent_milestone, self._sent_sequence = milestone, sequence
         self._next_at = time.monotonic() + max(INTERVAL_SECONDS, len(content) / BYTES_PER_SECOND)
         self.slot.uncommitted = True
@@ -66,6 +69,12 @@ class Follower:
         self._has_found = False
 
     def receive(self, polled: Polled) -> None:
+        try:
+            self._receive(polled)
+        except UnreadableFile as error:
+            raise Fatal(f"cannot serve the learner's model: {error}") from None
+
+    def _receive(self, polled: Polled) -> None:
         if records := polled.records.get(MODELS):
             self._reached = int(records.offsets[-1]) + 1
             for whole in filter(None, map(self._assembler.add, records.values)):
@@ -84,9 +93,7 @@ class Follower:
             self._reader.stop([MODELS])
 
     def _adopt(self, whole: Whole) -> None:
-        state = unpack(whole.content)
-        try:
-            self.serving = Serving(whole.lineage, models_in(state)) if state["open"] else None
-        except UnreadableFile as error:
-            raise Fatal(f"cannot serve the learner's model: {error}") from None
+        state = upgraded(_WHAT, unpack(whole.content))
+        serving = Serving(whole.lineage, models_in(state), is_published=True)
+        self.serving = serving if state["open"] else None
         self.staleness = max(0.0, time.time() - state["time"])

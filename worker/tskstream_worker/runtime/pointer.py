@@ -2,11 +2,14 @@
 
 from typing import NamedTuple, Self
 
-from pydantic import BaseModel, ValidationError
+import orjson
+from pydantic import BaseModel
 
+from tskstream.storage.errors import NewerFile
+from tskstream.storage.migrations import current_version, upgraded
 from tskstream_worker.errors import Fatal
 
-POINTER_FORMAT = 1
+POINTER_FORMAT = current_version("pointer")
 CHECKPOINTS_KEPT = 3
 
 
@@ -31,12 +34,11 @@ class Pointer(BaseModel):
         if not metadata.startswith('{"tskstream":'):
             return None
         try:
-            pointer = cls.model_validate_json(metadata)
-        except ValidationError:
-            pointer = None
-        if pointer is None or pointer.tskstream > POINTER_FORMAT:
-            raise Fatal("a later release has committed to this group: upgrade tskstream")
-        return pointer
+            stored = orjson.loads(metadata)
+            version = stored.pop("tskstream")
+            return cls(**upgraded("pointer", stored, version))
+        except (ValueError, NewerFile):
+            raise Fatal("a later release has committed to this group: upgrade tskstream") from None
 
     def add(self, checkpoint: Checkpoint) -> None:
         self.checkpoints = [checkpoint, *self.checkpoints][:CHECKPOINTS_KEPT]

@@ -21,11 +21,7 @@ from tskstream_worker.runtime.slot import Slot
 from tskstream_worker.runtime.store import Store, object_path
 from tskstream_worker.settings.values import moment
 from tskstream_worker.tasks.base import Task
-from tskstream_worker.tasks.join.buffer import lead_allowed
-from tskstream_worker.tasks.learner import Learner
-from tskstream_worker.tasks.scorer import Scorer
 
-_LABELS_LEAD_MS = 1000
 _STALLED_SECONDS = 30
 _WAY_OUT = "stop the workers and run `tskstream restore"
 
@@ -73,13 +69,12 @@ class Recovery:
                 f"this deployment began with scope={pointer.scope}: set that again, or "
                 f"{_WAY_OUT} empty`"
             )
-        goes_by_key = settings.scope == "key" or (settings.join.max_age and place.kind is Scorer)
-        if pointer.partitions != count and goes_by_key and place.inputs != (SIGNALS,):
+        if pointer.partitions != count and place.goes_by_key:
             raise Fatal(
                 f"{settings.topic('events')} has gone from {pointer.partitions} to {count} "
                 f"partitions, so keys have moved: {_WAY_OUT} current`"
             )
-        if place.kind is Scorer:
+        if place.inputs != (SIGNALS,):
             pointer.partitions = count
 
     def starts(
@@ -99,7 +94,7 @@ class Recovery:
     def _was_added(self, place: Place, pointer: Pointer | None, role: str) -> bool:
         if pointer:
             return role == "labelled"
-        # The pager's pointer keeps the count of partitions that the deployment began with.
+        # The merger's pointer keeps the count of partitions that the deployment began with.
         signals = self._group.committed([SIGNALS]).get(SIGNALS)
         first = Pointer.parse(signals.metadata) if signals else None
         return first is not None and place.number >= first.partitions
@@ -116,23 +111,22 @@ class Recovery:
             checkpoints=[Checkpoint(0, end)],
             scope=self._settings.scope,
             partitions=self._cluster.counts["events"],
-            open=place.kind is not Learner,
+            open=not place.task_type.holds_models,
         )
-        task = place.kind(self._settings, place.number, pointer.lineage)
-        return Slot(place, task, pointer, self.inbox(place, starts), end, uncommitted=True)
-
-    def inbox(self, place: Place, starts: dict[Partition, int]) -> Inbox:
-        joins = place.kind is Scorer and self._settings.join.max_age
-        return Inbox(starts, lead_allowed(self._settings.join) if joins else _LABELS_LEAD_MS)
+        task = place.task_type(self._settings, place.number, pointer.lineage)
+        return Slot(place, task, pointer, Inbox(starts, place.lead), end, uncommitted=True)
 
     def rebuild(self, place: Place, pointer: Pointer, starts: dict[Partition, int]) -> Slot:
         began, known = time.monotonic(), len(pointer.checkpoints)
         task = self._load_checkpoint(place, pointer)
         checkpoint = pointer.checkpoints[0]
-        slot = Slot(place, task, pointer, self.inbox(place, starts), checkpoint.changelog_offset)
+        slot = Slot(place, task, pointer, Inbox(starts, place.lead), checkpoint.changelog_offset)
         slot.stored_parts, slot.uncommitted = set(task.parts()), len(pointer.checkpoints) < known
-        for change in self._changes(slot) if not slot.is_checkpointed else ():
-            task.replay(change)
+        try:
+            for change in self._changes(slot) if not slot.is_checkpointed else ():
+                task.replay(change)
+        except NewerFile as error:
+            raise Fatal(f"cannot replay the changelog of {place.name}: {error}") from None
         log.info(
             "recovered",
             task=place.name,
@@ -148,7 +142,7 @@ class Recovery:
         while pointer.checkpoints:
             sequence = pointer.checkpoints[0].sequence
             path = object_path(place.name, pointer.lineage, sequence)
-            task = place.kind(self._settings, place.number, pointer.lineage)
+            task = place.task_type(self._settings, place.number, pointer.lineage)
             try:
                 if sequence:
                     self.load(task, place.name, pointer.lineage, sequence)
@@ -222,6 +216,6 @@ class Recovery:
 
 
 def _way_back(place: Place) -> str:
-    if place.kind is Learner:
+    if place.task_type.holds_models:
         return f"{_WAY_OUT} CHECKPOINT` with one that `tskstream inspect` lists"
     return f"{_WAY_OUT} current`, which starts this task afresh"

@@ -4,12 +4,12 @@ import numpy as np
 import orjson
 
 from tskstream.classifier import Classifier
-from tskstream.storage.errors import UnreadableFile
 from tskstream.storage.files import SHARED, models_in
 from tskstream_worker.codecs.records import Outbox, Records
-from tskstream_worker.errors import Fatal
+from tskstream_worker.errors import Fatal, opening
 from tskstream_worker.runtime.store import read_file
 from tskstream_worker.settings import Settings
+from tskstream_worker.tasks.base import Given, Inputs
 from tskstream_worker.tasks.learner import Learner, check_model
 from tskstream_worker.tasks.scorer import Scorer
 
@@ -25,19 +25,17 @@ def load_registry(settings: Settings) -> None:
 def load_start_model(settings: Settings) -> Classifier | None:
     if not (location := settings.keys.start_model):
         return None
-    try:
+    with opening(location):
         models = models_in(read_file(location))
-    except UnreadableFile as error:
-        raise Fatal(f"cannot open {location}: {error}") from None
     if SHARED not in models:
         raise Fatal(f"keys.start_model needs one model, and {location} has one for each key")
     check_model(models[SHARED], settings, location)
     return models[SHARED]
 
 
-def warm_up(settings: Settings) -> None:
+def warm_up(settings: Settings, joins: bool = False) -> None:
     """Compile or load the kernels now: later, it would hold up the whole group."""
-    join = {"max_age": "1s"} if settings.join.max_age else {}
+    join = {"max_age": "1s"} if joins or settings.join.max_age else {}
     plain = Settings.model_validate({"model": {"kind": settings.model.kind}, "join": join})
     values = [
         orjson.dumps({"id": n, "features": {"x": n % 7, "c": "ab"[n % 2]}, "label": n % 2})
@@ -46,6 +44,6 @@ def warm_up(settings: Settings) -> None:
     places = np.arange(len(values))
     records = Records("warm-up", places * 0, places, places, [None] * len(values), values)
     learner, scorer = Learner(plain), Scorer(plain)
-    learner.process({"labelled": records}, Outbox())
-    scorer.serving = learner.serving()
-    scorer.process({"events": records} | ({"feedback": records} if join else {}), Outbox())  # type: ignore[arg-type]
+    learner.process({"labelled": records}, Given(), Outbox())
+    inputs: Inputs = {"events": records, "feedback": records} if join else {"events": records}
+    scorer.process(inputs, learner.offer(), Outbox())

@@ -26,6 +26,7 @@ from tskstream_worker.runtime.start import load_registry, load_start_model, warm
 from tskstream_worker.runtime.store import deployment_store
 from tskstream_worker.settings import Settings
 from tskstream_worker.settings.values import milliseconds
+from tskstream_worker.tasks.base import Given
 
 IDLE_SECONDS = 0.1
 LAST_CHECKPOINT_SECONDS = 20
@@ -76,8 +77,8 @@ class Worker:
         began = time.monotonic()
         for slot in tasks:
             slot.inbox.receive(polled, round(time.time() * 1000))
-        for slot in filter(tasks.can_work, tasks):
-            self._process(slot, out)
+        for slot, given in tasks.able():
+            self._process(slot, given, out)
         self._pace(out.messages, time.monotonic() - began)
         self._commit(out)
         self._checkpoints.start_due(tasks)
@@ -112,10 +113,10 @@ class Worker:
         if self.stopping.is_set():
             raise Stopped
 
-    def _process(self, slot: Slot, out: Outbox) -> None:
+    def _process(self, slot: Slot, given: Given, out: Outbox) -> None:
         if polled := slot.inbox.release(self._poll_limit, self._find_ends):
             slot.uncommitted = True
-            slot.change = slot.task.process(polled, out)
+            slot.change = slot.task.process(polled, given, out)
             for role, records in polled.items():
                 out.counts["messages", role] += len(records)
         if slot.inbox.pass_markers():

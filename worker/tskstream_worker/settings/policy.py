@@ -1,18 +1,19 @@
 """The settings that decide how a task's state changes.
 
-Each changelog record carries them, so it replays as it ran even after they have been changed.
+The changelog notes each change to them, so a record replays as it ran.
 """
 
 from functools import cached_property, lru_cache
 from typing import Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from tskstream.drift.options import DriftOptions
 from tskstream.features import FeatureOptions
 from tskstream.models import DEFAULT_KIND, KINDS, model_type, new_model
 from tskstream.models.base import Model
 from tskstream.options import Options
+from tskstream.storage.errors import NewerFile
 from tskstream_worker.settings.values import Duration, LabelText, TypedLabel
 
 
@@ -83,9 +84,13 @@ class Policy(Options):
             raise ValueError("threshold needs positive_label")
         if self.join.default_label is not None and not self.join.max_age:
             raise ValueError("join.default_label needs join.max_age")
-        if self.scope != "key" and (self.keys.start_model or self.keys.expire_after):
+        if not self.by_key and (self.keys.start_model or self.keys.expire_after):
             raise ValueError("keys.start_model and keys.expire_after need scope=key")
         return self
+
+    @property
+    def by_key(self) -> bool:
+        return self.scope == "key"
 
     @cached_property
     def as_logged(self) -> str:
@@ -94,4 +99,7 @@ class Policy(Options):
 
 @lru_cache(maxsize=4)
 def logged_policy(text: str) -> Policy:
-    return Policy.model_validate_json(text)
+    try:
+        return Policy.model_validate_json(text or "{}")
+    except ValidationError:
+        raise NewerFile("it holds settings of a later release: upgrade tskstream") from None

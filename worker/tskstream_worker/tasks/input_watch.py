@@ -21,8 +21,12 @@ class InputWatch:
     def __init__(self, generation: int = 0) -> None:
         self.generation = generation
         self.blind_from: int | None = None  # the row of the last batch at which it gave up
-        self._encoder, self._monitor = Encoder(FeatureOptions()), DataDetector()
+        self._encoder, self._detector = Encoder(FeatureOptions()), DataDetector()
         self._misfits = 0
+
+    @property
+    def firing(self) -> bool:
+        return self._detector.firing
 
     def see(self, events: Events, policy: Policy) -> Iterator[Finding]:
         self._encoder.configure(policy.features)
@@ -30,7 +34,7 @@ class InputWatch:
             rows = run.rows[: self._count_misfits(run)]
             if len(rows):
                 times = None if events.times is None else events.times[rows]
-                for found in self._monitor.update(
+                for found in self._detector.update(
                     run.X[: len(rows)], run.columns, times, policy.drift
                 ):
                     yield replace(found, row=int(rows[found.row]))
@@ -50,7 +54,7 @@ class InputWatch:
         return len(run.rows)
 
     def state(self) -> State:
-        parts = {"encoder": self._encoder.state(), "monitor": self._monitor.state()}
+        parts = {"encoder": self._encoder.state(), "monitor": self._detector.state()}
         return {"generation": self.generation, "misfits": self._misfits, **parts}
 
     @classmethod
@@ -58,5 +62,5 @@ class InputWatch:
         watch = cls(state["generation"])
         watch._misfits = state["misfits"]
         watch._encoder.load(state["encoder"])
-        watch._monitor.load(state["monitor"])
+        watch._detector.load(state["monitor"])
         return watch

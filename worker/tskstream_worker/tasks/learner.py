@@ -1,152 +1,151 @@
 """Owns models, and learns from `labelled`."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from tskstream.batches.events import Events
+from tskstream.batches.events import NO_LABEL, Events
 from tskstream.batches.faults import Fault
 from tskstream.batches.outcome import Outcome
 from tskstream.classifier import Classifier
 from tskstream.numerics.arrays import State
 from tskstream.storage.files import models_in, models_state
+from tskstream.storage.migrations import current_version, refuse_if_newer
 from tskstream.storage.packing import pack, unpack
 from tskstream_worker.codecs.alerts import Origin
 from tskstream_worker.codecs.dead_letters import send_dead_letters
 from tskstream_worker.codecs.decode import decode_labelled
 from tskstream_worker.codecs.parsed import Parsed
 from tskstream_worker.codecs.predictions import encode_predictions, send_predictions
-from tskstream_worker.codecs.records import Outbox, Records
+from tskstream_worker.codecs.records import Outbox
+from tskstream_worker.codecs.served import with_todays_views
 from tskstream_worker.errors import Fatal
 from tskstream_worker.settings import Policy, Settings
-from tskstream_worker.settings.policy import logged_policy
-from tskstream_worker.settings.schema import Role
 from tskstream_worker.settings.values import milliseconds
-from tskstream_worker.tasks.base import Task, by_key
-from tskstream_worker.tasks.serving import Serving, count_gaps, score
-from tskstream_worker.tasks.watch import Watch, Watches
-
-KEY_EXPIRED = "The key was idle for keys.expire_after, and has been forgotten."
+from tskstream_worker.tasks.base import Given, Inputs, ReadPart, Task, by_key
+from tskstream_worker.tasks.serving import Serving, count_gaps, score, versions_in
+from tskstream_worker.tasks.watches import KEY_EXPIRED, Watches
 
 
 class Learner(Task):
-    kind = "learner"
+    kind, holds_models = "learner", True
 
     def __init__(self, settings: Settings, partition: int = 0, lineage: str = "") -> None:
         super().__init__(settings, partition, lineage)
         self.models: dict[str, Classifier] = {}
-        self.watches = Watches()
-        # Set from outside, since a task reads no store and knows no other task.
-        self.start_model: Classifier | None = None
-        self.scorer_watches: Watches | None = None
-        self._logged_start: Classifier | None = None
-        self._packed_start = b""
+        self.watches = Watches(lineage)
+        self._start_model: Classifier | None = None  # as it was last given
+        self._packed_start = b""  # as the changelog has it
 
-    def serving(self) -> Serving:
-        return Serving(self.lineage, self.models, self.start_model)
+    def offer(self) -> Given:
+        return Given(serving=Serving(self.lineage, self.models))
 
-    def process(self, polled: dict[Role, Records], out: Outbox) -> State:
-        parsed = Parsed(polled["labelled"], self.settings, out)
-        events = decode_labelled(parsed, self.settings, self.lineage)
-        change = {"policy": self.settings.as_logged, "events": events.state()}
-        was_removed = self._packed_start and not self.start_model
-        if self.start_model is not self._logged_start or was_removed:
-            self._logged_start = self.start_model
-            packed = pack(self.start_model.state()) if self.start_model else b""
-            change["start_model"] = np.frombuffer(packed, np.uint8)
-        change["expired"] = self._idle_keys(events)
-        outcome = self._apply(change, events, self.settings, out, self.settings.explain)
+    def _process(self, inputs: Inputs, given: Given, out: Outbox) -> State:
+        settings = self.settings
+        parsed = Parsed(inputs["labelled"], settings, out)
+        events = decode_labelled(parsed, settings, self.lineage)
+        change: State = {
+            "algorithm_version": current_version(settings.model.kind),
+            "events": events.state(),
+            "expired": self._idle_keys(events, given.last_scored),
+        }
+        if self._take_start_model(given.start_model):
+            change["start_model"] = np.frombuffer(self._packed_start, np.uint8)
+        with self.watches.logged_in(change):
+            self._expire(change["expired"], out)
+            explain = settings.explain and settings.predict_labelled
+            outcome = self._learn(events, settings, explain, out)
         send_dead_letters(parsed.records, outcome.faults, out)
-        if self.settings.predict_labelled:
+        if settings.predict_labelled:
             runs = outcome.runs
             if events.joined is not None:  # those have had their prediction
                 runs = [run.take(~events.joined[run.rows]) for run in runs]
-            made = encode_predictions(runs, parsed.records, parsed.ids, self.lineage, self.settings)
+            made = encode_predictions(runs, parsed.records, parsed.ids, self.lineage, settings)
             send_predictions(made, parsed.records, out)
         return change
 
-    def replay(self, change: State) -> None:
-        events, policy = Events.from_state(change["events"]), logged_policy(change["policy"])
-        self._apply(change, events, policy, Outbox(), explain=False)
-
-    def learn(self, events: Events, out: Outbox) -> Outcome:
-        """What `process` does between decoding and encoding, for events that are not messages."""
-        return self._learn(events, self.settings, out, self.settings.explain)
-
-    def start_with(self, model: Classifier | None) -> None:
-        """Set the start model for `learn`, which has no changelog to take it from."""
-        self._packed_start = pack(model.state()) if model else b""
-
-    def _idle_keys(self, events: Events) -> list[str]:
-        """Keys with neither labels nor events. Logged, since it depends on the scorer's timing."""
-        limit, scored = self.settings.keys.expire_after, self.scorer_watches
-        if not limit or scored is None or events.times is None or not len(events):
-            return []
-        since = max(self.watches.clock, int(events.times[0])) - milliseconds(limit)
-        return [
-            key
-            for key in self.watches.idle_since(since)
-            if key not in scored.by_key or scored.by_key[key].last_seen < since
-        ]
-
-    def _apply(
-        self, change: State, events: Events, policy: Policy, out: Outbox, explain: bool
-    ) -> Outcome:
+    def _replay(self, change: State, policy: Policy) -> None:
+        kind, version = policy.model.kind, change["algorithm_version"]
+        refuse_if_newer(kind, version)
+        events, out = Events.from_state(change["events"]), Outbox()
+        if events.served is not None:
+            events.served = with_todays_views(events.served, kind, version)
         if "start_model" in change:
             self._packed_start = change["start_model"].tobytes()
-        self.watches.drop(change["expired"], KEY_EXPIRED, self.lineage, out)
-        for key in change["expired"]:
+        with self.watches.replaying(change):
+            self._expire(change["expired"], out)
+            self._learn(events, policy, False, out)
+
+    def learn(self, events: Events, given: Given, out: Outbox) -> Outcome:
+        """What `process` does between decoding and encoding. Events with no label are scored."""
+        self._take_start_model(given.start_model)
+        return self._learn(events, self.settings, self.settings.explain, out)
+
+    def _take_start_model(self, model: Classifier | None) -> bool:
+        """Says whether it differs from the one before."""
+        if model is self._start_model and bool(model) == bool(self._packed_start):
+            return False
+        self._start_model, self._packed_start = model, pack(model.state()) if model else b""
+        return True
+
+    def _idle_keys(self, events: Events, last_scored: Mapping[str, int] | None) -> list[str]:
+        """Keys with neither labels nor events. Logged, since it depends on the scorer's timing."""
+        limit = self.settings.keys.expire_after
+        if not limit or last_scored is None or events.times is None or not len(events):
+            return []
+        since = max(self.watches.clock, int(events.times[0])) - milliseconds(limit)
+        idle = self.watches.idle_since(since)
+        return [key for key in idle if key not in last_scored or last_scored[key] < since]
+
+    def _expire(self, keys: list[str], out: Outbox) -> None:
+        self.watches.drop(keys, KEY_EXPIRED, out)
+        for key in keys:
             del self.models[key]
             out.counts["keys_expired",] += 1
-        return self._learn(events, policy, out, explain)
 
-    def _learn(self, events: Events, policy: Policy, out: Outbox, explain: bool) -> Outcome:
+    def _learn(self, events: Events, policy: Policy, explain: bool, out: Outbox) -> Outcome:
         outcome = Outcome()
         if not policy.learn:
             events = replace(events, weights=np.zeros(len(events)))
         for key, rows, own in by_key(events):
-            part = self._learn_key(key, own, policy, out, explain)
-            if rows is None:
-                outcome = part
-            else:
-                outcome.include(part, rows)
+            outcome.include(self._learn_key(key, own, policy, explain, out), rows)
         count_gaps(outcome, out)
         out.counts["retractions",] += outcome.retracted
         return outcome
 
     def _learn_key(
-        self, key: str, events: Events, policy: Policy, out: Outbox, explain: bool
+        self, key: str, events: Events, policy: Policy, explain: bool, out: Outbox
     ) -> Outcome:
-        if key not in self.models and len(self.models) >= (limit := policy.keys.max_per_partition):
-            fault = Fault("over_limit", f"a new key would pass keys.max_per_partition={limit}")
-            return Outcome(faults=dict.fromkeys(range(len(events)), fault))
         classifier = self.models.get(key) or self._new_classifier(policy)
+        if key not in self.models and len(self.models) >= policy.keys.max_per_partition:
+            return _without_a_place(classifier, events, policy, explain)
         classifier.encoder.configure(policy.features)
         version = classifier.version
-        if explain and policy.predict_labelled:
-            outcome = _learn_explaining(classifier, events, policy)
-        else:
-            outcome = classifier.learn(events)
+        outcome = (
+            _learn_explaining(classifier, events, policy) if explain else classifier.learn(events)
+        )
         out.counts["learnt",] += classifier.version - version + outcome.retracted
-        if not outcome.runs:  # a key takes no place for events that were refused
-            return outcome
-        self.models[key], watch = classifier, self.watches.of(key, events)
-        partition = self.partition if policy.scope == "key" else None
+        if outcome.runs:  # a key takes no place for events that were refused
+            self.models[key] = classifier
+            self._watch(key, events, outcome, policy, out)
+        return outcome
+
+    def _watch(
+        self, key: str, events: Events, outcome: Outcome, policy: Policy, out: Outbox
+    ) -> None:
+        partition = None if events.key is None else self.partition
         origin = Origin(self.settings.name, self.lineage, partition, self.lineage)
-        for run in outcome.runs:
-            watch.judge(events, run, policy, origin, out)
+        self.watches.judge(key, events, outcome.runs, policy, origin, out)
         if policy.predict_labelled:
-            versions = np.full(len(events), -1)
-            for run in outcome.runs:
-                versions[run.rows] = run.versions
+            versions = versions_in(outcome.runs, len(events))
             if events.joined is not None:
                 versions[events.joined] = -1
             if len(served := np.flatnonzero(versions >= 0)) < len(events):
                 events, versions = events.take(served), versions[served]
-            watch.see(events, versions, policy, origin, out)
-        return outcome
+            if len(events):
+                self.watches.see(key, events, versions, policy, origin, out)
 
     def _new_classifier(self, policy: Policy) -> Classifier:
         if self._packed_start:
@@ -157,18 +156,20 @@ class Learner(Task):
         """Begin with models that were learnt elsewhere. Their idle time counts from now."""
         self.models = models
         for key in models:
-            self.watches.by_key[key] = Watch(key, round(time.time() * 1000))
+            self.watches.add(key, round(time.time() * 1000))
 
     def check_settings(self) -> None:
-        """Refuse to go on with models other than those that the settings ask for."""
         for classifier in self.models.values():
             check_model(classifier, self.settings, "the stored model")
 
-    def state(self) -> State:
+    def gauges(self) -> dict[str, float]:
+        return {"models": len(self.models)}
+
+    def _state(self) -> State:
         start = np.frombuffer(self._packed_start, np.uint8)
         return {**models_state(self.models), "watches": self.watches.state(), "start_model": start}
 
-    def load(self, state: State, read_part: Callable[[int], State]) -> None:
+    def _load(self, state: State, read_part: ReadPart) -> None:
         self.models, self._packed_start = models_in(state), state["start_model"].tobytes()
         self.watches.load(state["watches"])
 
@@ -199,4 +200,19 @@ def _learn_explaining(classifier: Classifier, events: Events, policy: Policy) ->
         for run in part.runs:
             run.explanations = before[0].explanations if before else [None]
         outcome.include(part, np.array([row]))
+    return outcome
+
+
+def _without_a_place(
+    untaught: Classifier, events: Events, policy: Policy, explain: bool
+) -> Outcome:
+    """Labels are refused. Events that have none are scored, as a scorer would."""
+    assert events.label is not None
+    limit, is_event = policy.keys.max_per_partition, events.label == NO_LABEL
+    if events.retract is not None:
+        is_event &= ~events.retract
+    fault = Fault("over_limit", f"a new key would pass keys.max_per_partition={limit}")
+    outcome = Outcome(faults=dict.fromkeys(np.flatnonzero(~is_event).tolist(), fault))
+    if len(rows := np.flatnonzero(is_event)):
+        outcome.include(score(untaught, events.take(rows), policy, explain), rows)
     return outcome

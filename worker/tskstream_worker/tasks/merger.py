@@ -1,6 +1,5 @@
 """Merges the `data` alerts of many partitions, so that one shift pages once."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -8,11 +7,10 @@ import orjson
 from pydantic import BaseModel, Field, ValidationError
 
 from tskstream.numerics.arrays import State
-from tskstream_worker.codecs.alerts import Alert, alert_id, closing, publish
-from tskstream_worker.codecs.records import Outbox, Records
-from tskstream_worker.settings import Settings
-from tskstream_worker.settings.schema import Role
-from tskstream_worker.tasks.base import Task
+from tskstream_worker.codecs.alerts import Alert, closing, publish, resolving
+from tskstream_worker.codecs.records import Outbox
+from tskstream_worker.settings import Policy, Settings
+from tskstream_worker.tasks.base import Given, Inputs, ReadPart, Task
 
 # A quiet partition may need this much more record time to see what the busy ones saw.
 STRAGGLER_MS = 3_600_000
@@ -25,7 +23,7 @@ class _Feature(BaseModel):
 
 
 class _Signal(BaseModel):
-    """The fields that the pager reads."""
+    """The fields that the merger reads."""
 
     kind: Literal["data"]
     status: Literal["firing", "resolved"]
@@ -50,15 +48,15 @@ class AlertMerger(Task):
         super().__init__(settings, partition, lineage)
         self._episodes: list[Episode] = []
 
-    def process(self, polled: dict[Role, Records], out: Outbox) -> State:
-        records = polled["signals"]
+    def _process(self, inputs: Inputs, given: Given, out: Outbox) -> State:
+        records = inputs["signals"]
         pairs = zip(records.keys, map(_read_signal, records.values), strict=True)
         signals = [(key.hex(), alert) for key, alert in pairs if key and alert]
         for source, alert in signals:
             self.hear(source, alert, out)
         return {"signals": signals}
 
-    def replay(self, change: State) -> None:
+    def _replay(self, change: State, policy: Policy) -> None:
         for source, alert in change["signals"]:
             self.hear(source, alert, Outbox())
 
@@ -99,13 +97,12 @@ class AlertMerger(Task):
                 episode.firing.remove(source)
                 episode.last_time = alert["time"] or 0
                 if not episode.firing:
-                    name = episode.alert["episode"]
-                    publish(alert | {"id": alert_id(name, "resolved"), "episode": name}, out)
+                    publish(resolving(episode.alert, alert), out)
 
-    def state(self) -> State:
+    def _state(self) -> State:
         return {"episodes": [asdict(episode) for episode in self._episodes]}
 
-    def load(self, state: State, read_part: Callable[[int], State]) -> None:
+    def _load(self, state: State, read_part: ReadPart) -> None:
         self._episodes = [Episode(**episode) for episode in state["episodes"]]
 
 

@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from tskstream.batches.events import Events
-from tskstream.batches.outcome import Outcome, decide
+from tskstream.batches.outcome import Outcome, Scored, decide
 from tskstream.classifier import Classifier
+from tskstream.numerics.arrays import Ints
 from tskstream.reasons import explanations
 from tskstream_worker.codecs.records import Outbox
 from tskstream_worker.settings import Policy
@@ -14,7 +17,7 @@ from tskstream_worker.settings import Policy
 class Serving(NamedTuple):
     model_id: str
     models: Mapping[str, Classifier]
-    start_model: Classifier | None = None  # serves a key that has had no label yet
+    is_published: bool = False  # a copy from the `models` topic, and not the learner's own
 
     @property
     def ready(self) -> bool:
@@ -32,3 +35,11 @@ def score(classifier: Classifier, events: Events, policy: Policy, explain: bool)
 def count_gaps(outcome: Outcome, out: Outbox) -> None:
     out.counts["missing_values",] += outcome.missing
     out.counts["unknown_values",] += outcome.unknown
+
+
+def versions_in(runs: list[Scored], count: int) -> Ints:
+    """The model's version at each of a batch's events, or -1 for those that were refused."""
+    versions = np.full(count, -1)
+    for run in runs:
+        versions[run.rows] = run.versions
+    return versions

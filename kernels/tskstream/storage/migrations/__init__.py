@@ -4,7 +4,7 @@ Each kind of state has a version of its own, which is 1 more than the number of 
 no version can be raised without one. A migration works on plain data, and runs no model.
 """
 
-from tskstream.numerics.arrays import State
+from tskstream.numerics.arrays import Floats, State
 from tskstream.storage.errors import NewerFile
 from tskstream.storage.migrations import detectors, models, tasks
 
@@ -25,11 +25,24 @@ def upgraded(what: str, state: State, version: int | None = None) -> State:
     state = dict(state)
     stamp = state.pop("made_by", 1)
     version = version or stamp
+    refuse_if_newer(what, version)
+    for step in _STEPS.get(what, ())[version - 1 :]:
+        state = step(state)
+    return state
+
+
+def upgraded_scores(kind: str, version: int, scores: Floats) -> Floats:
+    """What a version of a model served, with today's views."""
+    refuse_if_newer(kind, version)
+    for earlier in range(version, current_version(kind)):
+        if step := tasks.SCORE_STEPS.get((kind, earlier)):
+            scores = step(scores)
+    return scores
+
+
+def refuse_if_newer(what: str, version: int) -> None:
     if version > current_version(what):
         raise NewerFile(
             f"it holds version {version} of {what}, and this release knows up to "
             f"{current_version(what)}: upgrade tskstream"
         )
-    for step in _STEPS.get(what, ())[version - 1 :]:
-        state = step(state)
-    return state

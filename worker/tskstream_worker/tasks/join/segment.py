@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tskstream.batches.events import Events, Label
+from tskstream.batches.events import Events
 from tskstream.batches.outcome import Scored
 from tskstream.batches.rows import Rows
 from tskstream.numerics.arrays import Bytes, Floats32, Ints, State, padded
-from tskstream_worker.codecs.decode import hash_ids
-from tskstream_worker.codecs.parsed import Parsed
-from tskstream_worker.codecs.records import Outbox, pick
-from tskstream_worker.codecs.served import encode_joined
+from tskstream.storage.migrations import stamped, upgraded
+from tskstream_worker.codecs.ids import key_bytes
+from tskstream_worker.codecs.records import pick
+from tskstream_worker.codecs.served import ServedBy
 
 
 @dataclass(slots=True)
@@ -34,7 +34,7 @@ class Strings:
         content = np.concatenate([part.content for part in parts])
         return cls(content, np.concatenate([part.lengths for part in parts]))
 
-    def take(self, chosen: Ints) -> list[bytes]:
+    def take(self, chosen: Ints | slice) -> list[bytes]:
         stops = self.lengths.cumsum(dtype=np.int64)[chosen]
         spans = map(slice, (stops - self.lengths[chosen]).tolist(), stops.tolist())
         return list(map(bytes, map(self.content.data.__getitem__, spans)))
@@ -47,35 +47,29 @@ class Segment:
     ids: Strings  # as JSON
     keys: Strings  # empty unless they choose the model
     scores: Floats32  # (events × views × classes) all 0 where the prediction was null
-    model_id: str
+    served_by: ServedBy
 
     def __len__(self) -> int:
         return len(self.times)
 
     @staticmethod
     def extras(
-        runs: Sequence[Scored], parsed: Parsed, model_id: str, by_key: bool, out: Outbox
+        events: Events, ids: list[bytes], chosen: Ints, runs: Sequence[Scored], served_by: ServedBy
     ) -> State:
-        """What a segment needs beyond the events: which were served and have an id, and how."""
+        """What a segment of the chosen events needs beyond `events`, which a change logs anyway."""
         views = runs[0].scores.shape[1] if runs else 1
         classes = max((len(run.classes) for run in runs), default=0)
-        scores = np.zeros((len(parsed), views, classes), np.float32)
-        served = np.zeros(len(parsed), bool)
+        scores = np.zeros((len(events), views, classes), np.float32)
         for run in runs:
-            scores[run.rows, :, : len(run.classes)], served[run.rows] = run.scores, True
-        has_id = hash_ids(parsed.ids) != 0
-        out.counts["joins", "no_id"] += int((served & ~has_id).sum())
-        chosen = np.flatnonzero(served & has_id)
-        ids = Strings.of(pick(parsed.ids, chosen))
-        keys = Strings.of(pick(parsed.records.keys, chosen) if by_key else [b""] * len(chosen))
-        return {"chosen": chosen, **_saved(ids, keys, np.nan_to_num(scores[chosen]), model_id)}
+            scores[run.rows, :, : len(run.classes)] = run.scores
+        strings = Strings.of(pick(ids, chosen)), Strings.of(keys_of(events, chosen) or [])
+        return {"chosen": chosen, **_saved(*strings, np.nan_to_num(scores[chosen]), served_by)}
 
     @classmethod
     def of(cls, events: Events, extras: State) -> Self:
         served = events.take(extras["chosen"])
-        return cls.from_state(
-            {"rows": served.rows.compact().state(), "times": served.times} | extras
-        )
+        assert served.times is not None
+        return cls._with(served.rows.compact(), served.times, extras)
 
     def joined_with(self, later: Self) -> Self:
         pair = (self, later)
@@ -86,34 +80,38 @@ class Segment:
             Strings.concatenate([part.ids for part in pair]),
             Strings.concatenate([part.keys for part in pair]),
             np.concatenate([padded(part.scores, (len(part), views, classes)) for part in pair]),
-            self.model_id,
+            self.served_by,
         )
 
-    def id_hashes(self, by_key: bool) -> Ints:
-        every = np.arange(len(self))
-        return hash_ids(self.ids.take(every), self.keys.take(every) if by_key else None)
-
-    def labelled(self, chosen: Ints, labels: Sequence[Label]) -> tuple[list[bytes], list[bytes]]:
-        """The keys and values of the chosen events' messages for `labelled`."""
-        ids, rows, scores = self.ids.take(chosen), self.rows.take(chosen), self.scores[chosen]
-        pairs = zip(self.keys.take(chosen), ids, strict=True)
-        keys = [key or event_id.strip(b'"') for key, event_id in pairs]
-        return keys, encode_joined(ids, rows, labels, self.model_id, scores)
+    def identities(self, chosen: Ints | slice) -> tuple[list[bytes], list[bytes] | None]:
+        """The ids, and the keys if they choose the model."""
+        return self.ids.take(chosen), self.keys.take(chosen) if len(self.keys.content) else None
 
     def state(self) -> State:
-        saved = _saved(self.ids, self.keys, self.scores, self.model_id)
-        return {"rows": self.rows.state(), "times": self.times, **saved}
+        saved = _saved(self.ids, self.keys, self.scores, self.served_by)
+        return stamped("join segment", {"rows": self.rows.state(), "times": self.times, **saved})
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        rows = _slim(Rows.from_state(state["rows"]))
-        ids, keys = Strings(*state["ids"]), Strings(*state["keys"])
-        return cls(rows, state["times"], ids, keys, state["scores"], state["model_id"])
+        state = upgraded("join segment", state)
+        return cls._with(Rows.from_state(state["rows"]), state["times"], state)
+
+    @classmethod
+    def _with(cls, rows: Rows, times: Ints, saved: State) -> Self:
+        ids, keys = Strings(*saved["ids"]), Strings(*saved["keys"])
+        served_by = ServedBy(saved["model_id"], saved["algorithm_version"])
+        return cls(_slim(rows), times, ids, keys, saved["scores"], served_by)
 
 
-def _saved(ids: Strings, keys: Strings, scores: Floats32, model_id: str) -> State:
+def keys_of(events: Events, chosen: Ints) -> list[bytes] | None:
+    if events.key is None:
+        return None
+    return pick(list(map(key_bytes, events.keys)), events.key[chosen].astype(np.int64))
+
+
+def _saved(ids: Strings, keys: Strings, scores: Floats32, served_by: ServedBy) -> State:
     strings = {"ids": [ids.content, ids.lengths], "keys": [keys.content, keys.lengths]}
-    return {**strings, "scores": scores, "model_id": model_id}
+    return {**strings, "scores": scores, **served_by._asdict()}
 
 
 def _slim(rows: Rows) -> Rows:

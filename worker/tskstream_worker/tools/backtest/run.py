@@ -1,6 +1,6 @@
 """Runs every model over a table in one reading of it, and writes what was asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 
 from tskstream.storage import files
@@ -14,13 +14,20 @@ from tskstream_worker.tools.backtest.trial import Trial
 from tskstream_worker.tools.tables.progress import with_progress
 from tskstream_worker.tools.tables.table import Table
 
+_LOSSES = {
+    "late": "labels were not learnt, because their event was older than join.max_age or had gone",
+    "duplicate": "labels were not learnt, because the latest event with their id had one already",
+    "evicted": "events left the join before their time, because it had reached join.max_events",
+}
+
 
 def run_backtest(
     table: Table, choices: Sequence[Settings], delay: Delay, outputs: Outputs
 ) -> Findings:
     cautions, path = Cautions(table.plan), outputs.predictions
+    has_times = "time" in table.plan.roles
     with writing(path), path.open("wb") if path else nullcontext() as predictions:
-        trials = [Trial(settings, len(table), delay, predictions) for settings in choices]
+        trials = [Trial(each, len(table), delay, has_times, predictions) for each in choices]
         with with_progress(table, "Testing, then training") as batches:
             for batch in batches:
                 cautions.see(batch)
@@ -32,6 +39,7 @@ def run_backtest(
             reason = trial.rejections.as_json()[0]["reason"]
             raise Fatal(f"every row of {table.path} was rejected: {reason}")
     notes = [*table.plan.notes, *cautions.notes(trials[0].result())]
+    notes += _about_the_join(trials[0], choices[0])
     findings = Findings(table.path.name, table.plan, choices, trials, notes, outputs.save)
     if outputs.save:
         if not any(model.version for model in trials[0].learner.models.values()):
@@ -44,3 +52,15 @@ def run_backtest(
         with writing(outputs.report):
             outputs.report.write_text(render_report(findings), "utf-8", "backslashreplace")
     return findings
+
+
+def _about_the_join(trial: Trial, chosen: Settings) -> Iterator[str]:
+    if chosen.join.max_age and not trial.settings.join.max_age:
+        yield "Without --time, the rows have no ages, so no label is too late for join.max_age."
+    if trial.joining is None:
+        return
+    for outcome, words in _LOSSES.items():
+        if count := trial.joining.outcomes[outcome]:
+            yield f"{count:,} {words}."
+    for reason, count in trial.joining.refusals.most_common(3):
+        yield f"{count:,} labels were not learnt: {reason}."

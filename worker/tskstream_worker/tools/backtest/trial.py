@@ -11,9 +11,7 @@ import orjson
 
 from tskstream.batches.events import NO_LABEL, Events
 from tskstream.batches.outcome import NO_CLASS, Outcome, Scored, decide
-from tskstream.evaluation import LateLabels
 from tskstream.features.options import select
-from tskstream.models import model_type
 from tskstream.numerics.arrays import Bools, Floats, Ints
 from tskstream.storage.files import SHARED
 from tskstream_worker.codecs.alerts import Alert
@@ -21,10 +19,14 @@ from tskstream_worker.codecs.predictions import encode_predictions
 from tskstream_worker.codecs.records import Outbox, Records
 from tskstream_worker.runtime.start import load_start_model, warm_up
 from tskstream_worker.settings import Settings
+from tskstream_worker.settings.policy import JoinOptions
+from tskstream_worker.tasks.base import Given
 from tskstream_worker.tasks.learner import Learner
 from tskstream_worker.tasks.merger import AlertMerger
+from tskstream_worker.tasks.serving import versions_in
 from tskstream_worker.tools.backtest import baselines
 from tskstream_worker.tools.backtest.delay import Delay
+from tskstream_worker.tools.backtest.joining import Joining
 from tskstream_worker.tools.backtest.scoreboard import Scoreboard, Verdicts
 from tskstream_worker.tools.tables.rejections import Rejections
 from tskstream_worker.tools.tables.table import Page
@@ -38,22 +40,35 @@ class Trial:
         settings: Settings,
         rows: int,
         delay: Delay,
+        has_times: bool,
         predictions: BinaryIO | None = None,
     ) -> None:
+        is_late = bool(delay.length or (settings.join.default_label is not None and has_times))
         explain = settings.explain and predictions is not None
-        settings = settings.model_copy(update={"predict_labelled": True, "explain": explain})
-        self.settings, self.delay, self._predictions = settings, delay, predictions
-        self.learner, self._pager = Learner(settings, lineage=LINEAGE), AlertMerger(settings)
-        self.learner.start_with(load_start_model(settings))
+        own: dict[str, Any] = {"predict_labelled": not is_late, "explain": explain}
+        own["keys"] = settings.keys.model_copy(update={"expire_after": None})
+        if not has_times:  # ages mean nothing without them
+            own["join"] = JoinOptions()
+        self._default_label = settings.join.default_label
+        self.settings = settings = settings.model_copy(update=own)
+        self.delay, self._predictions = delay, predictions
+        self.learner, self._merger = Learner(settings, lineage=LINEAGE), AlertMerger(settings)
+        self._given, self._out = Given(load_start_model(settings)), Outbox()
+        self.joining = Joining(settings, delay, LINEAGE, self._learn) if is_late else None
         self.board, self.rejections = Scoreboard(rows, settings.positive_label), Rejections()
         self.alerts: list[tuple[int, Alert]] = []  # each with the row that the table had reached
         self._unplaced: list[Alert] = []
-        self._late = LateLabels(self._learn, model_type(settings.model.kind).views, delay.length)
-        self._baselines = baselines.Baselines(delay.length)
+        self._baselines = baselines.Baselines(self._label_delay().length)
         self._keys: dict[str, int] = {}
         self._seen = Counter[str]()  # accepted rows, by key
         self._rows, self._events, self._seconds, self._now = rows, 0, 0.0, -(2**62)
-        warm_up(settings)
+        self.taught_in_time = False  # whether a row was scored by a model that had learnt a label
+        warm_up(settings, joins=is_late)
+
+    def _label_delay(self) -> Delay:
+        """With a default label, the join holds every label until its event's age is up."""
+        join = self.settings.join
+        return self.delay if join.default_label is None else Delay.parse(join.max_age or "", True)
 
     def feed(self, batch: Page) -> None:
         rejected = dict(batch.rejected)
@@ -62,18 +77,18 @@ class Trial:
             rejected |= {int(batch.numbers[row]): fault.detail for row, fault in faults.items()}
             batch = batch.take(np.delete(np.arange(len(batch)), list(faults)))
         if len(batch):
-            events, clock = batch.events, self._clock(batch)
-            if batch.is_test is not None:
-                assert events.label is not None
-                events = replace(events, label=np.where(batch.is_test, NO_LABEL, events.label))
-            outcome = self._timed(self._late.feed, events, clock)
+            times = self._steady_times(batch)
+            outcome = self._timed(self._play, batch, times)
+            clock = times if self._label_delay().duration else batch.numbers
             rejected |= {int(batch.numbers[r]): fault.detail for r, fault in outcome.faults.items()}
             self._judge(batch, outcome.runs, clock)
         self.rejections.add(rejected)
 
     def finish(self) -> None:
         """Learn the labels that are still on their way."""
-        self._timed(self._late.finish)
+        if self.joining:
+            self._timed(self.joining.finish)
+            self._collect_alerts()
         self.alerts += [(self._rows, alert) for alert in self._unplaced]
         self.alerts.sort(key=lambda pair: pair[0])
 
@@ -86,17 +101,45 @@ class Trial:
             "delay": self.delay.duration or self.delay.length,
             **self.board.figures(),
             "events_per_cpu_second": round(self._seen.total() / max(self._seconds, 1e-6)),
+            **self._join_outcomes(),
             "rejections": self.rejections.as_json(),
             "alerts": [alert for _, alert in self.alerts],
         }
 
-    def _clock(self, batch: Page) -> Ints:
-        if not self.delay.duration:
+    def _join_outcomes(self) -> dict[str, Any]:
+        if self.joining is None or not self.settings.join.max_age:
+            return {}
+        return {"joins": dict(+self.joining.outcomes)}
+
+    def _steady_times(self, batch: Page) -> Ints:
+        """Never falling, as a worker takes them."""
+        if batch.events.times is None:
             return batch.numbers
-        assert batch.events.times is not None
-        clock = np.maximum.accumulate(np.maximum(batch.events.times, self._now))
-        self._now = int(clock[-1])
-        return clock
+        times = np.maximum.accumulate(np.maximum(batch.events.times, self._now))
+        self._now = int(times[-1])
+        return times
+
+    def _play(self, batch: Page, times: Ints) -> Outcome:
+        if not self.settings.join.max_age:
+            batch = replace(batch, events=self._with_default(batch.events))
+        if self.joining:
+            clock = times if self.delay.duration else batch.numbers
+            outcome = self.joining.play(batch, clock, times, self._out)
+        else:
+            events = batch.events
+            if batch.is_test is not None:
+                events = replace(events, label=np.where(batch.is_test, NO_LABEL, events.label))  # type: ignore[arg-type]
+            outcome = self._learn(events)
+        self._collect_alerts()
+        return outcome
+
+    def _with_default(self, events: Events) -> Events:
+        """A row without a label has the default one, if there is such."""
+        if self._default_label is None:
+            return events
+        assert events.label is not None
+        label = np.where(events.label == NO_LABEL, len(events.labels), events.label)
+        return replace(events, labels=[*events.labels, self._default_label], label=label)
 
     def _timed(self, work: Callable[..., Any], *arguments: Any) -> Any:
         began = time.process_time()
@@ -105,21 +148,22 @@ class Trial:
         return result
 
     def _learn(self, events: Events) -> Outcome:
-        out = Outbox()
-        outcome = self.learner.learn(events, out)
+        return self.learner.learn(events, self._given, self._out)
+
+    def _collect_alerts(self) -> None:
+        out = self._out
         for signal in out.values("signals"):
-            self._pager.hear(LINEAGE, orjson.loads(signal), out)
+            self._merger.hear(LINEAGE, orjson.loads(signal), out)
         self._unplaced += map(orjson.loads, out.values("drift"))
-        return outcome
+        self._out = Outbox()
 
     def _judge(self, batch: Page, runs: list[Scored], clock: Ints) -> None:
-        assert batch.events.label is not None
-        versions = np.full(len(batch), -1)
-        for run in runs:
-            versions[run.rows] = run.versions
+        versions = versions_in(runs, len(batch))
         if not (accepted := versions >= 0).any():
             return
-        truth = self.board.numbered(batch.events.labels)[batch.events.label]
+        events = self._with_default(batch.events)
+        truth = self.board.numbered(events.labels)[events.label]
+        self.taught_in_time |= any(run.classes for run in runs)
         shown = accepted if batch.is_test is None else accepted & batch.is_test
         taught = truth if batch.is_test is None else np.where(batch.is_test, NO_CLASS, truth)
         keys = self._key_numbers(batch.events, accepted)

@@ -20,7 +20,7 @@ def topic_rights(settings: Settings) -> dict[Role, tuple[str, ...]]:
         rights["labelled"] = ("Read", "Write")
     rights |= {"predictions": ("Write",), "drift": ("Write",), "dead_letters": ("Write",)}
     rights |= {"changelog": ("Read", "Write"), "signals": ("Read", "Write")}
-    if settings.scope == "shared":
+    if not settings.by_key:
         rights["models"] = ("Read", "Write")
     return rights
 

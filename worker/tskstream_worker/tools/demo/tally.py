@@ -62,7 +62,7 @@ class Tally:
             for alert in map(orjson.loads, records.values):
                 place = alert["events_seen"] if alert["key"] is None else self.predictions
                 self.alerts.append((place, alert))
-            # Those about data come by way of the pager, and so a little late.
+            # Those about data come by way of the merger, and so a little late.
             self.alerts.sort(key=lambda pair: (pair[0], pair[1]["kind"]))
 
     def _judge(self, predictions: list[dict[str, Any]]) -> None:

@@ -1,7 +1,5 @@
 """Finds the models at a location: one file's, or those of a folder's newest checkpoint."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,8 +8,7 @@ from urllib.parse import unquote
 from tskstream.classifier import Classifier
 from tskstream.numerics.arrays import State
 from tskstream.storage import files
-from tskstream.storage.errors import UnreadableFile
-from tskstream_worker.errors import Fatal
+from tskstream_worker.errors import Fatal, opening
 from tskstream_worker.runtime.store import Store, Stored, read_file
 from tskstream_worker.tools.restore.sources import newest_checkpoint
 
@@ -24,7 +21,7 @@ class Opened:
     checkpoints: list[dict[str, Any]] = field(default_factory=list)  # newest first
 
     def model(self, key: str | None) -> Classifier:
-        with _explained(self.location):
+        with opening(self.location):
             return files.one_of(self.models, key)
 
 
@@ -77,13 +74,5 @@ def _open_folder(store: Store, stored: list[Stored], key: str | None) -> Opened:
 
 
 def _opened(location: str, state: State) -> Opened:
-    with _explained(location):
+    with opening(location):
         return Opened(location, files.models_in(state), state.get("lineage"))
-
-
-@contextmanager
-def _explained(location: str) -> Iterator[None]:
-    try:
-        yield
-    except UnreadableFile as error:
-        raise Fatal(f"cannot open {location}: {error}") from None

@@ -27,7 +27,7 @@ class RestorePlan:
         self._cluster, self._recovery, self._store, self._say = cluster, recovery, store, say
         self._settings, self._partitions = cluster.settings, cluster.counts["events"]
         self._places = list(places(cluster.settings, cluster.counts))
-        self._learners = [place for place in self._places if place.kind is Learner]
+        self._learners = [place for place in self._places if place.task_type.holds_models]
         self._committed = group.committed(p for place in self._places for p in place.inputs)
         self._old: dict[str, Learner | None] = {}
 
@@ -48,7 +48,7 @@ class RestorePlan:
         for place in self._learners:
             with suppress(Fatal):  # a state that cannot be read must still be replaceable
                 if old := self._old_learner(place):
-                    old.watches.drop(list(old.watches.by_key), _RESTORED, old.lineage, out)
+                    old.watches.drop(list(old.watches.last_seen), _RESTORED, out)
         return out.outputs
 
     def slots(self, source: str, labels_start: str | int | None) -> list[Slot]:
@@ -57,7 +57,7 @@ class RestorePlan:
             inputs = [partition for place in self._learners for partition in place.inputs]
             models.positions = self._cluster.offsets(inputs, labels_start)
         return [
-            self._learner(place, models) if place.kind is Learner else self._other(place)
+            self._learner(place, models) if place.task_type.holds_models else self._other(place)
             for place in self._places
         ]
 
@@ -73,7 +73,7 @@ class RestorePlan:
         elif name != "empty":
             state = read_file(name)
             source.add_file(state, name, self._partitions, self._settings)
-            if self._settings.scope == "key" and source.positions:
+            if self._settings.by_key and source.positions:
                 # One partition's checkpoint rolls back that partition alone.
                 for place in self._learners:
                     if place.name != state["task"]:
@@ -126,7 +126,7 @@ class RestorePlan:
         return slot
 
     def _other(self, place: Place) -> Slot:
-        """A scorer or the pager keeps its state and its place, as far as they can be had."""
+        """A scorer or the merger keeps its state and its place, as far as they can be had."""
         if pointer := pointer_of(place, self._committed):
             starts = self._starts(place, {})
             if pointer.scope == self._settings.scope:

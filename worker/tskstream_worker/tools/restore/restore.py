@@ -49,7 +49,7 @@ def restore_group(
                 slot.pointer.add(checkpoint)
         writer = Writer(clients, cluster, transaction_ms=60_000)
         writer.connect()
-        model = Publisher(slots[0]).due() if settings.scope == "shared" else []
+        model = Publisher(slots[0]).due() if slots[0].place.publishes_model else []
         try:
             commit(writer, membership.credential, slots, [*plan.farewells(), *model])
         except Aborted as error:

@@ -8,8 +8,8 @@ from tskstream.classifier import Classifier
 from tskstream.numerics.arrays import State
 from tskstream.storage.errors import NewerFile, UnreadableFile
 from tskstream.storage.files import SHARED, models_in
-from tskstream_worker.codecs.decode import key_bytes
-from tskstream_worker.errors import Fatal
+from tskstream_worker.codecs.ids import key_bytes
+from tskstream_worker.errors import Fatal, opening
 from tskstream_worker.kafka.cluster import Partition
 from tskstream_worker.runtime.store import Store
 from tskstream_worker.settings import Settings
@@ -29,7 +29,7 @@ class RestoredModels:
         """Keys stay in `partition` if it is given, and otherwise go where their messages will."""
         for key, classifier in models.items():
             check_model(classifier, settings, "that model")
-            if (key == SHARED) != (settings.scope == "shared"):
+            if (key == SHARED) == settings.by_key:
                 raise Fatal(
                     "that is one model, and scope=key needs one a key: set keys.start_model to it"
                     if key == SHARED
@@ -42,10 +42,8 @@ class RestoredModels:
             )
 
     def add_file(self, state: State, location: str, partitions: int, settings: Settings) -> None:
-        try:
+        with opening(location):
             models = models_in(state)
-        except UnreadableFile as error:
-            raise Fatal(f"cannot open {location}: {error}") from None
         # Offsets mean nothing on another deployment's topics.
         is_ours = state.get("topic") == settings.topic("labelled")
         stays = is_ours and state["partitions"] == partitions

@@ -6,8 +6,13 @@ import numpy as np
 import pytest
 
 from tests.library.untidy import assert_same_results, by_row, cuts, events_of, new, payments, untidy
-from tskstream.evaluation import LateLabels, prequential
+from tests.worker.driver import settings_from
+from tskstream.evaluation import prequential
 from tskstream.models import KINDS
+from tskstream_worker.codecs.records import Outbox
+from tskstream_worker.tools.backtest.delay import Delay
+from tskstream_worker.tools.backtest.joining import Joining
+from tskstream_worker.tools.tables.table import Page
 
 
 def one_at_a_time(classifier, events, clock, delay):
@@ -28,10 +33,14 @@ def one_at_a_time(classifier, events, clock, delay):
 def test_late_labels_equal_a_plain_loop(kind, delay, is_time):
     events = events_of(*untidy(600, delay))
     steps = np.random.default_rng(0).choice([0, 0, 1, 40], 600) if is_time else np.ones(600, int)
-    clock, batched, looped = steps.cumsum(), new(kind), new(kind)
-    feeder, results = LateLabels(batched.learn, batched.model.views, delay), {}
+    clock, batched, looped, results = steps.cumsum(), new(kind), new(kind), {}
+    joining, rows = (
+        Joining(settings_from({"model.kind": kind}), Delay(delay), "", batched.learn),
+        np.arange(600),
+    )
     for part in cuts(600, delay, longest=200):
-        results |= by_row(feeder.feed(events.take(part), clock[part]), part.start)
+        page = Page(events.take(part), rows[part], [], None, {})
+        results |= by_row(joining.play(page, clock[part], clock[part], Outbox()), part.start)
     assert_same_results(results, one_at_a_time(looped, events, clock, delay), tolerance=1e-5)
     assert batched.version == looped.version > 400
 
