@@ -13,7 +13,7 @@ import orjson
 from tskstream.batches.events import NO_LABEL
 from tskstream.batches.rows import Rows, positions
 from tskstream.numerics.arrays import Bools
-from tskstream_worker.codecs.decode import key_bytes
+from tskstream_worker.codecs.ids import key_bytes
 from tskstream_worker.codecs.records import pick
 from tskstream_worker.settings.schema import Fields, Role
 from tskstream_worker.tools.tables.table import Page

@@ -9,7 +9,7 @@ from tskstream.batches.events import Events
 from tskstream.batches.rows import Rows
 from tskstream.batches.texts import factorise
 from tskstream.numerics.arrays import Bools, Floats, Ints
-from tskstream_worker.codecs.decode import key_text
+from tskstream_worker.codecs.ids import key_text
 from tskstream_worker.codecs.records import pick
 from tskstream_worker.tools.tables.plan import TablePlan
 
