@@ -147,10 +147,9 @@ def test_avro_with_an_invalid_logical_type_is_read(apicurio):
     [
         ({"type": "number", "multipleOf": 0.01}, 19.99),
         ({"type": "string", "pattern": r"^\p{L}+$"}, "Zoë"),
-        ({"type": "array", "items": [{"type": "number"}]}, [1]),
         ({"type": "number"}, "not a number"),
     ],
-    ids=["multipleOf", "pattern", "tuple", "broken rule"],
+    ids=["multipleOf", "pattern", "broken rule"],
 )
 def test_json_is_not_validated(apicurio, rule, value):
     message, number = {"features": {"x": value}}, register(apicurio, json_schema(x=rule), "JSON")
@@ -171,6 +170,13 @@ def test_a_decimal_from_connects_json_schema_converter_is_a_number(apicurio):
     )
     message = framed(number, b'{"features": {"a": "B9A=", "b": "/w=="}}')
     assert read(reading(apicurio), message) == [{"features": {"a": 20.0, "b": -0.01}}]
+
+
+def test_tuple_items_need_no_draft(replica):
+    """Confluent's registry takes a schema without `$schema`, and Apicurio does not."""
+    schema = json.dumps({"properties": {"features": {"items": [{"type": "number"}]}}})
+    replica.lie = lambda _: (200, {"schemaType": "JSON", "schema": schema})
+    assert read(reading(replica), framed(1, b'{"features": [1]}')) == [{"features": [1]}]
 
 
 def test_urls_in_a_json_schema_are_not_fetched(replica):
@@ -220,18 +226,20 @@ def test_a_replica_that_is_behind_costs_no_message_soon_after_garbage(apicurio, 
 
 
 @pytest.mark.parametrize("subject", ["flooded.events-value", "flooded.events-Late"])
-def test_the_topics_new_schema_is_found_behind_likelier_garbage(replica, apicurio, subject):
+def test_the_topics_schema_is_found_behind_likelier_garbage(replica, apicurio, subject):
     message = writer(apicurio, AVRO | {"doc": subject}, subject)(GOOD)
     flood = [framed(number) for number in range(1000, 3000)] * 2
     driver = reading(replica, {"name": "flooded"})
+    driver.score([writer(apicurio, AVRO | {"doc": f"newer than {subject}"})(GOOD)])
     assert ids(driver.score([*flood, message])) == ["good"] and len(driver.refusals) == 4000
 
 
 def test_a_schema_under_any_subject_is_found_behind_random_ids(apicurio):
     rng, driver = random.Random(0), reading(apicurio)
     flood = [framed(rng.randrange(2**31)) for _ in range(2000)]
-    driver.score(flood[:1000])
-    assert ids(driver.score([*flood[1000:], writer(apicurio, AVRO)(GOOD)])) == ["good"]
+    older, newer = (writer(apicurio, AVRO | {"doc": doc})(GOOD) for doc in ("older", "newer"))
+    assert ids(driver.score([*flood[:1000], newer])) == ["good"]
+    assert ids(driver.score([*flood[1000:], older])) == ["good"]
 
 
 def test_many_new_schemas_in_one_poll_are_all_read_soon_after_garbage(apicurio):
