@@ -90,6 +90,7 @@ class Planner:
         self._database, self._source, self._plan = database, source, plan
         self._selected: list[str] = []
         self._flaws = ["WHEN flaw IS NOT NULL THEN flaw"]
+        self._found: dict[str, Any] = {}
         self.example: dict[str, Any] = {"id": 1, "features": {}}
 
     def finish(self) -> None:
@@ -197,10 +198,8 @@ class Planner:
     def _add_required(self, role: str, j: int, value: str, what: str, advice: str = "") -> None:
         """A row without it is rejected, and so is a file where most rows are."""
         name = quoted(self._source.names[j])
-        count, example = self._find(
-            f"count({value})", f"min(CASE WHEN {value} IS NULL THEN c{j} END)"
-        )
-        if count < self._plan.rows / 2:
+        if self._find(f"count({value})")[0] < self._plan.rows / 2:
+            (example,) = self._find(f"min(CASE WHEN {value} IS NULL THEN c{j} END)")
             raise Fatal(f"column {name} has {quoted(example or '')}, which is not {what}{advice}")
         self._add(role, j, value)
         self._reject(f"{value} IS NULL", f"column {name} does not hold {what}")
@@ -213,6 +212,8 @@ class Planner:
         self._reject(f"CASE WHEN strlen(c{j}) > {safe_bytes} THEN {condition} END", reason)
 
     def _find(self, *aggregates: str) -> list[Any]:
-        """Aggregates over the sound rows, with 0 for NULL."""
-        query = f"SELECT {', '.join(aggregates)} FROM ({self._source.query}) WHERE flaw IS NULL"
-        return [value or 0 for value in self._database.execute(query).fetchall()[0]]
+        """Aggregates over the sound rows, with 0 for NULL. New ones cost a pass of the file."""
+        if new := [each for each in aggregates if each not in self._found]:
+            query = f"SELECT {', '.join(new)} FROM ({self._source.query}) WHERE flaw IS NULL"
+            self._found.update(zip(new, self._database.execute(query).fetchall()[0], strict=True))
+        return [self._found[each] or 0 for each in aggregates]

@@ -33,8 +33,9 @@ def milliseconds(
     if time_format:
         return f"epoch_ms(try_strptime({text(cell)}, {literal(time_format)}))", 0
     usual = _usual(cell)
-    others, largest = find(f"count({text(cell)}) - count({usual})", f"max({plain_number(cell)})")
-    if not others:
+    counts = f"count({text(cell)})", f"count({usual})"
+    filled, read, largest = find(*counts, f"max({plain_number(cell)})")
+    if read == filled:
         return usual, largest
     day_first, month_first = _date(cell, "%d %m"), _date(cell, "%m %d")
     by_day, by_month, either = find(
