@@ -128,6 +128,13 @@ def test_a_csv_shows_its_message_and_declares_a_column_of_numbers_and_words(tmp_
     assert len(driver.predictions) == 2 and not driver.refusals
 
 
+def test_what_is_declared_of_a_column_spares_one_whose_name_begins_alike(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("at,at.gap,doors,doors.1,label\n" + "2e9,1,2,1.5,a\n2e9,2,5more,2.5,b\n" * 9)
+    options = load_settings(printed(path, "--time=at"), (), {}).features
+    assert (options.ignored, options.categorical, options.numeric) == ((), ("doors",), ("doors.1",))
+
+
 @pytest.mark.parametrize(
     "name", ['say "hi"', "a\\b", "a,b", "\x7f\x1b\t", "no\u00a0break\U000e0001"]
 )

@@ -77,6 +77,8 @@ FORMS = {
     "row numbers": "".join(f"{n or ''},{line}\n" for n, line in enumerate(PLAIN.splitlines())),
     "decimal comma": SEMICOLONS.replace("1250.5", "1.250,5"),
     "money": PLAIN.replace("1250.5", '"$1,250.50"').replace("-3", "−$3"),
+    "negatives in brackets": PLAIN.replace("-3", "($3.00)"),
+    "trailing minus": SEMICOLONS.replace("1250.5", "1.250,5").replace("-3", "3,00-"),
     "missing in words": PLAIN.replace("8,,", "8,N/A,").replace("true,\n", "true,NA\n"),
     "infinity": PLAIN.replace("8,,", "8,inf,"),
     "labels as floats": PLAIN.replace(",1\n", ",1.0\n"),
@@ -90,6 +92,12 @@ FORMS = {
     "gzipped JSON": gzip.compress(lines(FLAT).encode()),
     "JSON in UTF-16": lines(FLAT).encode("utf-16"),
     "JSON letter case": lines(FLAT).replace("label", "Label").replace('"id"', '"ID"'),
+    "Kafka Connect": lines(
+        {"schema": {"type": "struct", "fields": []}, "payload": r} for r in FLAT
+    ),
+    "joined events": lines(
+        {"id": n, "features": f, "label": y, "served": {"model_id": "a"}} for n, f, y in ROWS
+    ),
     "JSON with NaN": lines(FLAT).replace('"amount": null', '"amount": NaN'),
 }
 
@@ -192,6 +200,19 @@ def test_fields_and_features_settings_apply(read):
     table = read(lines([message]), *fields, "features.ignored=secret")
     assert table.rows == [("e", {"card.age": 3, "id": 4}, True)]
     assert read("weight,label\n70,a\n").rows == [(1, {"weight": 70}, "a")]
+
+
+def test_paths_may_lead_into_an_envelope_and_through_names_with_dots(read):
+    payload = {"after": {"x": 1}, "y": "a", "v1.2": {"at": "2027-01-31"}}
+    content = lines([{"schema": {"type": "struct", "fields": []}, "payload": payload}])
+    table = read(
+        content, "fields.features=payload.after", label="payload.y", time="payload.v1.2.at"
+    )
+    assert table.rows == [(1, {"x": 1}, "a")] and table.times == [1_801_353_600_000]
+
+
+def test_labels_that_look_like_an_accountants_numbers_stay_as_written(read):
+    assert [row[2] for row in read("x,label\n1,2-\n1,2\n1,(3)\n").rows] == ["2-", "2", "(3)"]
 
 
 def test_ids_come_back_digit_for_digit(read):

@@ -42,6 +42,7 @@ def written_number(cell: str, decimal: str) -> str:
     """As people write one: with this decimal mark, thousands apart, and maybe a currency or %."""
     marks = ("," if decimal == "." else ".") + " '’\u00a0\u202f"
     bare = f"trim(regexp_replace(replace({cell}, '−', '-'), '[{_SIGNS}]', ''))"
+    bare = rf"regexp_replace({bare}, '^\(\s*(.*?)\s*\)$|^(.*)-$', '-\1\2')"  # accountants' minus
     whole = rf"\d+|[1-9]\d?\d?([{marks}]\d\d\d)+"
     pattern = rf"[-+]?(({whole})([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
     digits = f"translate({bare}, {literal(decimal + marks)}, '.')"

@@ -15,7 +15,7 @@ from tskstream_worker.codecs.decode import decode_rows
 from tskstream_worker.codecs.records import Outbox
 from tskstream_worker.settings import Settings
 from tskstream_worker.tools.tables.json_settings import choose_fields, choose_types, tally
-from tskstream_worker.tools.tables.lines import WHOLE, chunks, features_of, parse, refusals
+from tskstream_worker.tools.tables.lines import chunks, documents, parse, refusals, value_at
 from tskstream_worker.tools.tables.page import Page
 from tskstream_worker.tools.tables.plan import Planner, TablePlan
 from tskstream_worker.tools.tables.reading import Reading
@@ -45,8 +45,8 @@ def _mark_cells(path: Path, copy: Path, columns: list[str], settings: Settings) 
     """The split, key and time of each line, as a table that is then read like any other."""
     with copy.open("wb") as file:
         for lines in chunks(path, _FIRST_LINES):
-            found = list(map(features_of(lines, settings, WHOLE).get, range(len(lines))))
-            cells = [[_cell(record, column) for record in found] for column in columns]
+            found = list(map(documents(lines, settings).get, range(len(lines))))
+            cells = [[_cell(value_at(record, column)) for record in found] for column in columns]
             file.write(orjson.dumps(cells, option=orjson.OPT_APPEND_NEWLINE))
     cells_sql = ", ".join(f"unnest(lists[{j + 1}]) AS c{j}" for j in range(len(columns)))
     scan = f"""read_json({address(copy)}, format = 'newline_delimited', records = false,
@@ -54,13 +54,7 @@ def _mark_cells(path: Path, copy: Path, columns: list[str], settings: Settings) 
     return Cells(f"SELECT {cells_sql}, NULL::VARCHAR AS flaw FROM {scan}", columns)
 
 
-def _cell(record: Any, path: str) -> str | None:
-    if type(record) is not dict:
-        return None
-    if path not in record:
-        outer, _, inner = path.partition(".")
-        return _cell(record.get(outer), inner)
-    value = record[path]
+def _cell(value: Any) -> str | None:
     return label_text(value) if type(value) in (str, int, float, bool) and value == value else None
 
 

@@ -11,7 +11,7 @@ from tskstream.features.options import declared_type, select
 from tskstream_worker.codecs.records import Outbox
 from tskstream_worker.errors import Fatal
 from tskstream_worker.settings import Settings
-from tskstream_worker.tools.tables.lines import WHOLE, features_of, parse, refusals
+from tskstream_worker.tools.tables.lines import documents, features_of, parse, refusals, value_at
 from tskstream_worker.tools.tables.plan import TablePlan
 from tskstream_worker.tools.tables.profile import is_mostly
 from tskstream_worker.tools.tables.reading import Reading
@@ -27,8 +27,11 @@ def choose_fields(
         why = next(iter(refusals(_tried(first, settings)).values()), "its objects are empty")
         raise Fatal(f"it is not JSON Lines ({why}): write one whole object on each line")
     paths += [path for path in _late_label(paths, rest, reading) if path not in paths]
-    holders = features_of(first, settings, WHOLE.model_copy(update={"features": given.features}))
-    is_flat = given.features == "." or 2 * len(holders) < len(features_of(first, settings, WHOLE))
+    holds = [
+        type(value_at(each, given.features)) in (dict, list)
+        for each in documents(first, settings).values()
+    ]
+    is_flat = given.features == "." or 2 * sum(holds) < len(holds)
     prefix = f"{given.features}."
     inner = {j for j, path in enumerate(paths) if not is_flat and f"{path}.".startswith(prefix)}
     inner -= {j for j in inner if paths[j] in (reading.label_name, given.id, given.weight)}
@@ -51,8 +54,8 @@ def choose_fields(
 def choose_types(plan: TablePlan, first: list[bytes], settings: Settings) -> None:
     """Declares the features that a worker would mistake, since it goes by their first value."""
     settings = plan.adapt(settings)
-    features, options = features_of(first, settings, settings.fields), settings.features
-    rows, _ = select(Rows.from_features(list(features.values())), options)
+    options = settings.features
+    rows, _ = select(Rows.from_features(features_of(first, settings)), options)
     for name, numbers, spelt, words, unusable in tally(rows):
         present = numbers + spelt + words
         if not name or unusable > present:
@@ -69,6 +72,7 @@ def choose_types(plan: TablePlan, first: list[bytes], settings: Settings) -> Non
             plan.declare_mixed(name, numbers + spelt > present / 2)
         if len(plan.features) < options.max_features:
             plan.features[name] = is_numeric
+    plan.declare_lookalikes(options)
     if not plan.features:
         raise Fatal(next(iter(refusals(_tried(first, settings)).values()), NO_FEATURES))
 
@@ -88,7 +92,7 @@ def _tried(lines: list[bytes], settings: Settings) -> Outbox:
 
 
 def _paths(lines: list[bytes], settings: Settings) -> list[str]:
-    flattened = features_of(lines, settings, WHOLE.model_copy(update={"nested": True}))
+    flattened = documents(lines, settings, flattened=True)
     return list(dict.fromkeys(chain.from_iterable(flattened.values())))
 
 
@@ -107,7 +111,7 @@ def _late_label(paths: list[str], rest: Iterable[list[bytes]], reading: Reading)
 def _has_objects(lines: list[bytes], settings: Settings) -> bool:
     return any(
         type(value) is dict and name not in settings.features.ignored
-        for features in features_of(lines, settings, settings.fields).values()
+        for features in features_of(lines, settings)
         if type(features) is dict and dict in map(type, features.values())
         for name, value in features.items()
     )

@@ -53,6 +53,14 @@ class TablePlan:
                 "categories. List it in features.numeric to reject the other rows instead."
             )
 
+    def declare_lookalikes(self, given: FeatureOptions) -> None:
+        """Keeps a column `doors.1` from taking the type declared for `doors`, as if inside it."""
+        declared = given.model_copy(update=self.declared)
+        for name, is_numeric in self.features.items():
+            kind = "numeric" if is_numeric else "categorical"
+            if not declared_type(name, given) and declared_type(name, declared) not in (None, kind):
+                self.declare(kind, [name])
+
     def adapt(self, settings: Settings) -> Settings:
         """The settings under which a worker reads these rows as the table does."""
         lists = {
@@ -79,7 +87,10 @@ def make_plan(database: duckdb.DuckDBPyConnection, source: Cells, reading: Readi
     planner.limit_size(roles, features, settings)
     planner.finish()
     plan.example = planner.example
-    plan.declare("ignored", (plan.roles[role] for role in MARKS if role in roles))
+    plan.declare_lookalikes(settings.features)
+    for name in (plan.roles[role] for role in MARKS if role in roles):
+        if not any(each.startswith(f"{name}.") for each in features):  # or they would go with it
+            plan.declare("ignored", [name])
     if settings.fields.features == ".":
         plan.fields = {r: plan.roles.get(r, "") for r in clashes(settings.fields, features)}
     return plan
@@ -186,7 +197,9 @@ class Planner:
         if 0 < profile.booleans == profile.present:
             return cells.boolean(profile.cell), True
         number = f"nullif({profile.number}, 'nan')"
-        (others,) = self._find(f"count_if({number} <> floor({number}) OR abs({number}) >= 2 ** 53)")
+        is_grade = rf"regexp_matches({profile.cell}, '\d[-)]')"  # as a label, 2- is not -2
+        is_other = f"{number} <> floor({number}) OR abs({number}) >= 2 ** 53 OR {is_grade}"
+        (others,) = self._find(f"count_if({is_other})")
         if others:
             return f"CASE WHEN {number} IS NOT NULL THEN {text} END", "text"
         return f"TRY_CAST({number} AS BIGINT)", 1
