@@ -89,6 +89,7 @@ FORMS = {
     "messages": lines({"id": n, "features": f, "label": y, "sent_by": "me"} for n, f, y in ROWS),
     "JSON from Windows": "\ufeff" + lines(FLAT).replace("\n", "\r\n\r\n"),
     "JSON array from Windows": "\ufeff" + json.dumps(FLAT, indent=2).replace("\n", "\r\n"),
+    "JSON with CR": lines(FLAT).replace("\n", "\r"),
     "gzipped JSON": gzip.compress(lines(FLAT).encode()),
     "JSON in UTF-16": lines(FLAT).encode("utf-16"),
     "JSON letter case": lines(FLAT).replace("label", "Label").replace('"id"', '"ID"'),

@@ -108,7 +108,7 @@ def _about_labels(result: dict[str, Any]) -> Iterator[str]:
         )
     spellings: dict[str, str] = {}
     for name in result["classes"]:
-        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        plain = unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
         if (other := spellings.setdefault(plain, name)) != name:
             yield f"The labels {quoted(other)} and {quoted(name)} look alike, but are two classes."
             break

@@ -23,8 +23,8 @@ def chunks(path: Path, most_lines: int) -> Iterator[list[bytes]]:
     with path.open("rb") as file:
         if file.read(3) != codecs.BOM_UTF8:
             file.seek(0)
-        while lines := file.readlines(_CHUNK_BYTES):
-            lines = list(filter(None, map(bytes.strip, lines)))
+        while block := file.read(_CHUNK_BYTES) + file.readline():
+            lines = list(filter(None, map(bytes.strip, block.splitlines())))
             for start in range(0, len(lines), most_lines):
                 yield lines[start : start + most_lines]
 
