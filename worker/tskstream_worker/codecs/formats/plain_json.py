@@ -13,11 +13,6 @@ from pydantic_core import from_json
 
 from tskstream_worker.codecs.formats.numbers import in_range
 
-# Reduces a text to the outline of its numbers, so that `-12.5E+3` becomes ` 00.0e00`.
-_SIGNS = dict(zip(b"0123456789+.eE", b"00000000000.ee", strict=True))
-_OUTLINE = bytes(_SIGNS.get(byte, ord(" ")) for byte in range(256))
-_LONG_INTEGER, _LONG_EXPONENT = b" " + b"0" * 19, b"e000"
-
 
 def read_leading(values: list[bytes]) -> list[Any]:
     """The messages up to the first that is not strict JSON, with no Python call for each."""
@@ -42,19 +37,15 @@ def read(text: bytes) -> Any:
 
 
 def _lenient(text: bytes) -> Any:
-    message, outline = from_json(text), text.translate(_OUTLINE)
-    # Forwards, these searches would stop at every digit, and take three times as long.
-    if max(outline.rfind(_LONG_INTEGER), outline.rfind(_LONG_EXPONENT), text.rfind(b"Inf")) >= 0:
-        return _with_numbers_in_range(message)
-    return message
+    return _with_numbers_in_range(from_json(text))
 
 
 def _with_numbers_in_range(value: Any) -> Any:
-    if type(value) is dict:
-        for name, each in value.items():
-            if not (type(each) is str or (type(each) is float and isfinite(each))):
-                value[name] = _with_numbers_in_range(each)
-        return value
-    if type(value) is list:
-        return list(map(_with_numbers_in_range, value))
-    return in_range(value) if type(value) in (int, float) else value
+    """Changes objects and arrays in place, and makes no call for a string or a finite float."""
+    kind = type(value)
+    if kind is not dict and kind is not list:
+        return in_range(value) if kind is int or kind is float else value
+    for place, each in value.items() if kind is dict else enumerate(value):
+        if not ((type(each) is float and isfinite(each)) or type(each) is str):
+            value[place] = _with_numbers_in_range(each)
+    return value
