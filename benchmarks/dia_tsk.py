@@ -61,7 +61,9 @@ def learn_in_steps(model, X, y, step):
 def refit_in_steps(model, X, y, initial, step):
     for stop in range(initial + step, len(X) + step, step):
         G, _ = model.fire(X[:stop])
-        kernels.initial_fit(G, y[:stop], np.ones(len(G)), model.options.ridge, model.P, model.A)
+        kernels.initial_fit(
+            G, y[:stop], np.ones(len(G)), model.options.ridge, model.fit.P, model.fit.A
+        )
 
 
 def trial(frame, seed):

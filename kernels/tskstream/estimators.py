@@ -17,15 +17,15 @@ from tskstream.models import new_model
 from tskstream.numerics.arrays import Floats, Ints, State
 from tskstream.storage import files
 
-Settings: TypeAlias = Mapping[str, Any] | None
+OptionValues: TypeAlias = Mapping[str, Any] | None
 FilePath: TypeAlias = str | PathLike[str]
 
 
-def new_classifier(kind: str, options: Settings, features: Settings) -> Classifier:
+def new_classifier(kind: str, options: OptionValues, features: OptionValues) -> Classifier:
     return Classifier(new_model(kind, **(options or {})), FeatureOptions(**(features or {})))
 
 
-def settings_of(classifier: Classifier) -> dict[str, Any]:
+def arguments_of(classifier: Classifier) -> dict[str, Any]:
     """The arguments of `new_classifier` that would make another like it."""
     options, features = classifier.model.options, classifier.encoder.options
     return {

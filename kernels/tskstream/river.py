@@ -10,7 +10,7 @@ from tskstream import estimators
 from tskstream.batches import frames
 from tskstream.batches.events import Label
 from tskstream.batches.rows import Rows
-from tskstream.estimators import FilePath, Settings
+from tskstream.estimators import FilePath, OptionValues
 from tskstream.models import DEFAULT_KIND, KINDS
 
 _LABEL_TYPES = (str, int, bool)
@@ -42,7 +42,7 @@ class TSKClassifier(base.Classifier):  # type: ignore[misc]
     """
 
     def __init__(
-        self, kind: str = DEFAULT_KIND, options: Settings = None, features: Settings = None
+        self, kind: str = DEFAULT_KIND, options: OptionValues = None, features: OptionValues = None
     ) -> None:
         self.kind, self.options, self.features = kind, options, features
         self.classifier = estimators.new_classifier(kind, options, features)
@@ -97,7 +97,7 @@ class TSKClassifier(base.Classifier):  # type: ignore[misc]
     def load(cls, path: FilePath, key: str | None = None) -> Self:
         """From a model file or a learner's checkpoint. `key` picks one of per-key models."""
         classifier, _ = estimators.load(path, key)
-        model = cls(**estimators.settings_of(classifier))
+        model = cls(**estimators.arguments_of(classifier))
         model.classifier = classifier
         return model
 

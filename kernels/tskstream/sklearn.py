@@ -14,12 +14,9 @@ from tskstream import estimators
 from tskstream.batches import frames
 from tskstream.batches.events import Events, label_text
 from tskstream.batches.rows import Rows
-from tskstream.estimators import FilePath, Settings
-from tskstream.models import DEFAULT_KIND
+from tskstream.estimators import FilePath, OptionValues
+from tskstream.models import DEFAULT_KIND, model_type
 from tskstream.numerics.arrays import Floats
-
-# `fit` has the whole table, so dia-tsk fixes its scaling on far more rows than a stream waits for.
-_FIT_OPTIONS = {"dia-tsk": {"initial_events": 10_000}}
 
 
 class TSKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -60,8 +57,8 @@ class TSKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         kind: str = DEFAULT_KIND,
         *,
-        options: Settings = None,
-        features: Settings = None,
+        options: OptionValues = None,
+        features: OptionValues = None,
         shuffle: bool = True,
         random_state: Any = 0,
     ) -> None:
@@ -78,7 +75,7 @@ class TSKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh and learn each row once. However few the rows, they give a model."""
-        options = {**_FIT_OPTIONS.get(self.kind, {}), **(self.options or {})}
+        options = {**model_type(self.kind).whole_table_options, **(self.options or {})}
         self.classifier_ = estimators.new_classifier(self.kind, options, self.features)
         events = self._events(X, y, sample_weight, None, reset=True)
         order = None
@@ -124,7 +121,7 @@ class TSKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def load(cls, path: FilePath, key: str | None = None) -> Self:
         """From a model file or a learner's checkpoint. `key` picks one of per-key models."""
         classifier, state = estimators.load(path, key)
-        model, table = cls(**estimators.settings_of(classifier)), state.get("table", {})
+        model, table = cls(**estimators.arguments_of(classifier)), state.get("table", {})
         model.classifier_ = classifier
         model.classes_ = _sorted_labels(table.get("classes", classifier.classes))
         if names := table.get("names"):

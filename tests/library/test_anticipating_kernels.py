@@ -5,12 +5,13 @@ import pytest
 
 from tskstream.models import new_model
 from tskstream.models.anticipating.blend import MEMORY
-from tskstream.models.anticipating.lanes import LANES, tiles_for
 from tskstream.models.anticipating.scale import BOUND, GRAIN, to_inputs
+from tskstream.models.anticipating.space import with_spares
 from tskstream.models.anticipating.woodbury import woodbury
 from tskstream.numerics import least_squares
 from tskstream.numerics.arrays import padded
 from tskstream.numerics.jit import vector_kernel
+from tskstream.numerics.vectors import LANES_32 as LANES
 
 compiled_woodbury = vector_kernel(lambda *arguments: woodbury(*arguments))
 
@@ -23,7 +24,7 @@ def block_diagonal(stack, group):
 
 @pytest.mark.parametrize(("n", "group", "classes"), [(5, 32, 1), (43, 64, 2), (75, 32, 7)])
 def test_the_float32_step_is_the_woodbury_step_within_each_group(n, group, classes):
-    rng, width = np.random.default_rng(n), tiles_for(n) * LANES
+    rng, width = np.random.default_rng(n), with_spares(n)
     stack, A = np.zeros((n, group), np.float32), np.zeros((classes, width), np.float32)
     stack[np.arange(n), np.arange(n) % group] = 2
     for _ in range(5):

@@ -19,7 +19,7 @@ def sample(rng, count):
 def firing(model, X):
     """The paper's normalised Gaussians, from the centres and the scaling alone."""
     width = model.options.width
-    centres, (low, inverse_range, _) = model.premises[:-1].T * width**2, model.scaling
+    centres, (low, inverse_range, _) = model.fit.premises[:-1].T * width**2, model.fit.scaling
     Z = ((X - low) * inverse_range).clip(-0.5, 1.5)
     strengths = np.exp(-((Z[:, None] - centres) ** 2).sum(2) / (2 * width**2))
     return strengths / strengths.sum(1, keepdims=True)

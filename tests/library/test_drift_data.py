@@ -21,19 +21,19 @@ def random():
     return np.random.default_rng(0)
 
 
-def watch(X, times=None, options=OPTIONS, monitor=None, columns=None):
+def watch(X, times=None, options=OPTIONS, detector=None, columns=None):
     X = np.ascontiguousarray(X[:, None] if X.ndim == 1 else X, float)
     columns = columns or [Column(f"x{index}") for index in range(X.shape[1])]
-    findings = (monitor or DataDetector()).update(X, columns, times, options)
+    findings = (detector or DataDetector()).update(X, columns, times, options)
     json.dumps([asdict(finding) for finding in findings], allow_nan=False)
     return findings
 
 
 def watch_table(**table):
     """As the worker does, through an encoder that finds the columns."""
-    rows, monitor = Rows.from_columns(table), DataDetector()
+    rows, detector = Rows.from_columns(table), DataDetector()
     runs = Encoder(FeatureOptions()).encode(rows, np.ones(len(rows), bool))
-    return [found for run in runs for found in watch(run.X, monitor=monitor, columns=run.columns)]
+    return [found for run in runs for found in watch(run.X, detector=detector, columns=run.columns)]
 
 
 def firings(findings):
@@ -233,23 +233,23 @@ def test_batching_early_columns_and_restarts_change_nothing(random):
     columns = [Column(f"x{index}") for index in range(10)]
     columns[6:9] = [Column("kind", True, name) for name in "abc"]
     times = 100 * np.arange(n)
-    whole, monitor, found = DataDetector(), DataDetector(), []
-    expected = watch(X, times, monitor=whole, columns=columns)
+    whole, detector, found = DataDetector(), DataDetector(), []
+    expected = watch(X, times, detector=whole, columns=columns)
     for start, stop in pairwise([0, *np.sort(random.integers(n, size=500)).tolist(), n]):
         known = 8 + (stop > 9000) + (stop > 15_000)
-        part = watch(X[start:stop, :known], times[start:stop], OPTIONS, monitor, columns[:known])
+        part = watch(X[start:stop, :known], times[start:stop], OPTIONS, detector, columns[:known])
         found += [replace(finding, row=finding.row + start) for finding in part]
-        saved, firing, monitor = pack(monitor.state()), monitor.firing, DataDetector()
-        monitor.load(unpack(saved))
-        assert monitor.firing == firing
+        saved, firing, detector = pack(detector.state()), detector.firing, DataDetector()
+        detector.load(unpack(saved))
+        assert detector.firing == firing
     assert len(expected) == 6
     assert found == expected
-    np.testing.assert_equal(monitor.state()["signals"], whole.state()["signals"])
+    np.testing.assert_equal(detector.state()["signals"], whole.state()["signals"])
     assert len(saved) < 15_000
 
 
 def test_rows_of_the_wrong_width_are_refused():
-    monitor = DataDetector()
-    watch(np.zeros((5, 3)), monitor=monitor)
+    detector = DataDetector()
+    watch(np.zeros((5, 3)), detector=detector)
     with pytest.raises(ValueError, match="2 columns, but 3"):
-        watch(np.zeros((5, 2)), monitor=monitor)
+        watch(np.zeros((5, 2)), detector=detector)

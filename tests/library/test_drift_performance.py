@@ -25,10 +25,10 @@ def stream(rates, classes=2, seed=0):
     return random.random((len(rates), 1)).repeat(classes, axis=1), predicted, truth
 
 
-def watch(probabilities, predicted, truth, times=None, options=OPTIONS, monitor=None, slow=None):
+def watch(probabilities, predicted, truth, times=None, options=OPTIONS, detector=None, slow=None):
     names = [f"c{index}" for index in range(probabilities.shape[1])]
-    monitor = monitor or PerformanceDetector()
-    findings = monitor.update(probabilities, predicted, truth, names, times, options, slow)
+    detector = detector or PerformanceDetector()
+    findings = detector.update(probabilities, predicted, truth, names, times, options, slow)
     json.dumps([asdict(finding) for finding in findings], allow_nan=False)
     return findings
 
@@ -71,15 +71,15 @@ def test_an_error_that_always_wanders_a_little_is_no_drift_but_a_jump_is():
 
 @pytest.mark.parametrize("classes", [2, 128])
 def test_a_brief_rise_fires_once_and_recovers(classes):
-    monitor = PerformanceDetector()
+    detector = PerformanceDetector()
     rates = steps((0.15, 5000), (0.5, 300), (0.15, 30_000))
-    fired, resolved = watch(*stream(rates, classes), monitor=monitor)
+    fired, resolved = watch(*stream(rates, classes), detector=detector)
     assert (fired.kind, fired.status, resolved.status) == ("performance", "firing", "resolved")
     assert 5000 < fired.events_seen == fired.row + 1 == resolved.began < 5100
     assert fired.details["error"]["before"] == pytest.approx(0.15, abs=0.02)
     assert fired.details["error"]["after"] == pytest.approx(0.5, abs=0.2)
     assert resolved.details["outcome"] == "recovered"
-    assert not monitor.firing
+    assert not detector.firing
 
 
 @pytest.mark.parametrize("classes", [2, 10])
@@ -216,21 +216,21 @@ def test_batching_new_classes_and_restarts_change_nothing():
     predicted[:1000] %= 2
     truth[:1000] %= 2
     times = 100 * np.arange(len(rates))
-    whole, monitor, found = PerformanceDetector(), PerformanceDetector(), []
+    whole, detector, found = PerformanceDetector(), PerformanceDetector(), []
     slow = np.eye(4)[predicted] + probabilities
-    expected = watch(probabilities, predicted, truth, times, monitor=whole, slow=slow)
+    expected = watch(probabilities, predicted, truth, times, detector=whole, slow=slow)
     cuts = np.sort(np.random.default_rng(0).integers(len(rates), size=300)).tolist()
     for start, stop in pairwise([0, *cuts, len(rates)]):
         rows, known = slice(start, stop), 2 if stop <= 1000 else 4
         part = probabilities[rows, :known].copy(), predicted[rows], truth[rows], times[rows]
-        findings = watch(*part, monitor=monitor, slow=slow[rows, :known].copy())
+        findings = watch(*part, detector=detector, slow=slow[rows, :known].copy())
         found += [replace(finding, row=finding.row + start) for finding in findings]
-        saved, firing, monitor = pack(monitor.state()), monitor.firing, PerformanceDetector()
-        monitor.load(unpack(saved))
-        assert monitor.firing == firing
+        saved, firing, detector = pack(detector.state()), detector.firing, PerformanceDetector()
+        detector.load(unpack(saved))
+        assert detector.firing == firing
     assert len(expected) >= 4
     assert found == expected
-    np.testing.assert_equal(monitor.state(), whole.state())
+    np.testing.assert_equal(detector.state(), whole.state())
     assert len(saved) < 15_000
 
 

@@ -92,8 +92,7 @@ def test_a_model_resumes_exactly_as_columns_arrive(kind, columns, options):
 
 
 OTHER_LAYOUT = {
-    "models/anticipating/lanes.py": {"LANES = 32": "LANES = 16"},
-    "models/parafis/lanes.py": {"LANES = 8": "LANES = 4"},
+    "numerics/vectors.py": {"LANES_32 = 32": "LANES_32 = 16", "LANES_64 = 8": "LANES_64 = 4"},
     "numerics/structs.py": {
         "np.dtype(fields,": "np.dtype(fields[::-1],",
         "for name in names]": "for name in names[::-1]]",

@@ -17,7 +17,8 @@ LONGEST_NAME = 256  # characters, of a feature, category or class
 CUT_TO = 64  # characters that are kept of a longer one
 _DECIMAL = re.compile(r"\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*", re.ASCII)
 
-# FNV-1a over code points. Checkpoints hold these hashes, so they can never change.
+# FNV-1a over code points, by hand and for good. Format 1 holds these hashes of unnamed categories
+# and of retractable ids without their texts, so no migration could compute other ones.
 _BASIS, _PRIME = -3750763034362895579, 1099511628211
 
 

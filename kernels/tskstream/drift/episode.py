@@ -1,14 +1,14 @@
 """Turns "drifting or not" into one `firing` and one `resolved` finding an episode."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from tskstream.drift.finding import Finding
+from tskstream.drift.options import DriftOptions, limits_of
 from tskstream.numerics.arrays import Bools, Ints, State
 from tskstream.numerics.jit import kernel
-from tskstream.numerics.structs import Struct, Structs, from_table, struct_type, to_table
+from tskstream.numerics.structs import Struct, Structs, from_table, struct_of, struct_type, to_table
 from tskstream.storage.migrations import stamped, upgraded
 
 DAY = 86_400_000.0
@@ -56,49 +56,49 @@ def turns(episode: Struct, time: float, cool_down: float) -> bool:
 
 def ending(episode: Struct, watched: Structs) -> tuple[Bools, str]:
     """Those that stayed at a new level in this episode or, if none did, those that came back."""
-    stayed = watched["ended"] > episode["began"]
-    if stayed.any():
-        return stayed, "new_normal"
-    return -watched["ended"] > episode["began"], "recovered"
+    ended = watched["ended"] > episode["began"]
+    stayed = ended & (watched["came_back"] == 0)
+    return (stayed, "new_normal") if stayed.any() else (ended, "recovered")
+
+
+def new_episode() -> Structs:
+    return struct_of(EPISODE, resolved_at=np.nan)
 
 
 class Detector:
-    """A detector whose whole state is the arrays that `layout` names."""
+    """A detector whose whole state is a NamedTuple of arrays, one of them its `episode`."""
 
     kind: ClassVar[Literal["performance", "data"]]
-    layout: ClassVar[dict[str, np.dtype[Any]]]
 
-    def __init__(self) -> None:
+    def __init__(self, arrays: Any) -> None:
         self.firing = False
-        self._episode: Structs = np.zeros(1, EPISODE)
-        self._episode["resolved_at"] = np.nan
+        self._arrays = arrays
+        self._options: DriftOptions | None = None
 
     def state(self) -> State:
         """The arrays may be the detector's own, so do not keep them."""
-        state = {}
-        for name, kind in self.layout.items():
-            array = getattr(self, f"_{name}")
-            state[name] = to_table(array) if kind.names else array
+        state = {
+            name: to_table(array) if array.dtype.names else array
+            for name, array in sorted(self._arrays._asdict().items())
+        }
         return stamped(f"{self.kind} detector", state)
 
     def load(self, state: State) -> None:
         state = upgraded(f"{self.kind} detector", state)
-        for name, kind in self.layout.items():
-            array = from_table(state[name], kind) if kind.names else np.array(state[name], kind)
-            setattr(self, f"_{name}", array)
-        self.firing = bool(self._episode[0]["firing"])
+        self._arrays = self._arrays._make(
+            from_table(state[name], old.dtype) if old.dtype.names else np.array(state[name])
+            for name, old in self._arrays._asdict().items()
+        )
+        self.firing = bool(self._arrays.episode[0]["firing"])
 
-    def _findings(
-        self, rows: int, advance: Callable[[int], int], report: Callable[[], Report]
-    ) -> list[Finding]:
-        """`advance(start)` takes rows until the episode turns, and returns that row or `rows`."""
-        findings = []
-        row = advance(0)
-        while row < rows:
-            episode = self._episode[0]
-            self.firing = bool(episode["firing"])
-            status: Literal["firing", "resolved"] = "firing" if self.firing else "resolved"
-            seen, began = int(episode["seen"]), int(episode["began"])
-            findings.append(Finding(row, self.kind, status, seen, began, *report()))
-            row = advance(row + 1)
-        return findings
+    def _limits_of(self, options: DriftOptions) -> Structs:
+        if options is not self._options:
+            self._options, self._limits = options, limits_of(options)
+        return self._limits
+
+    def _finding(self, row: int, report: Report) -> Finding:
+        """For the row on which the episode has just started or ended."""
+        episode = self._arrays.episode[0]
+        self.firing = bool(episode["firing"])
+        status: Literal["firing", "resolved"] = "firing" if self.firing else "resolved"
+        return Finding(row, self.kind, status, int(episode["seen"]), int(episode["began"]), *report)

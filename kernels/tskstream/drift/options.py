@@ -1,7 +1,10 @@
 """The settings of both drift detectors."""
 
+from functools import lru_cache
+
 from pydantic import Field
 
+from tskstream.numerics.structs import Structs, struct_of, struct_type
 from tskstream.options import Options
 
 
@@ -28,3 +31,12 @@ class DriftOptions(Options):
         ge=0,
         description="Record time after a resolved alert before the next of its kind may fire.",
     )
+
+
+_LIMITS = struct_type(*DriftOptions.model_fields)
+
+
+@lru_cache(maxsize=4)
+def limits_of(options: DriftOptions) -> Structs:
+    """The options as kernels take them: one struct, with the same names."""
+    return struct_of(_LIMITS, **options.model_dump())

@@ -2,25 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tskstream.batches.faults import Fault, Faults, quoted
 from tskstream.batches.rows import NOT_TEXT, Rows
 from tskstream.batches.texts import hash_number
-from tskstream.features import kernels as k
+from tskstream.features import kernels
+from tskstream.features import schema as s
 from tskstream.features.columns import Column
 from tskstream.features.options import FeatureOptions, declared_type
-from tskstream.features.plain import PlainReader
+from tskstream.features.plain import PlainEncoder
 from tskstream.numerics.arrays import Bools, Floats, Ints, State
-from tskstream.numerics.structs import from_table, integer_struct_type, to_table
+from tskstream.numerics.structs import from_table, inserted, struct_of, to_table
 from tskstream.storage.migrations import stamped, upgraded
 
 _NEVER = 2**62
-FEATURE = integer_struct_type("hash", "type", "number_column", "first_category")
-COLUMN = integer_struct_type("hash", "next_category", "sightings")
-CANDIDATE = integer_struct_type("key", "sightings")
 
 
 @dataclass(slots=True)
@@ -35,94 +33,114 @@ class Encoded:
     unknown: int  # values of features and categories that have no column
 
 
+class _Note(NamedTuple):
+    what: int
+    row: int
+    entry: int
+    column: int
+
+
 class Encoder:
     def __init__(self, options: FeatureOptions, horizon: int | None = None) -> None:
         """No column is added after `horizon` learnt rows."""
         self.columns: tuple[Column, ...] = ()
-        self._plain: PlainReader | None = None
-        self._features = np.empty((0, 4), np.int64)
-        self._columns = np.empty((0, 3), np.int64)
-        self._candidates = np.zeros((k.CANDIDATE_SLOTS, 2), np.int64)
-        self._tally = np.zeros(6, np.int64)
-        self._tally[k.HORIZON] = _NEVER if horizon is None else horizon
+        self._plain: PlainEncoder | None = None
+        self._uncounted = 0  # plain events that the schema will count when it is next used
+        self._schema = s.new_schema()
+        self._schema.tally["horizon"] = _NEVER if horizon is None else horizon
         self.configure(options)
 
     def configure(self, options: FeatureOptions) -> None:
         """Declared types apply to the features first seen from now on."""
         self.options = options
-        self._tally[k.MAX_FEATURES] = options.max_features
-        self._tally[k.MAX_CATEGORIES] = options.max_categories
+        self._schema.tally["max_features"] = options.max_features
+        self._schema.tally["max_categories"] = options.max_categories
 
     def encode(self, rows: Rows, learn: Bools) -> Iterator[Encoded]:
         """Encode every row. Those marked in `learn` may add columns, between two runs."""
-        row, count = 0, len(learn)
+        if self._uncounted:
+            self._count_plain()
+        row, count, entries = 0, len(learn), kernels.entries_of(rows)
         while row < count:
-            row, X, kept, refusals, wishes, missing, unknown = k.encode(
-                self._features, self._columns, self._candidates, self._tally,
-                rows.starts, rows.name, rows.number, rows.text, rows.is_array,
-                rows.names.hashes, rows.texts.hashes, rows.texts.numbers,
-                learn, row,
-            )  # fmt: skip
+            row, X, kept, notes, missing, unknown = kernels.encode(
+                tuple(self._schema), entries, learn, row
+            )
+            if notes is None:
+                yield Encoded(X, kept, self.columns, {}, missing, unknown)
+                continue
             faults: Faults = {}
-            if refusals is not None:
-                faults = {r: self._fault(rows, r, why, at) for r, why, at in refusals.tolist()}
+            wishes = []
+            for note in map(_Note, *(notes[name].tolist() for name in _Note._fields)):
+                if note.what in s.REFUSALS:
+                    faults[note.row] = self._fault(rows, note)
+                else:
+                    wishes.append(note)
             yield Encoded(X, kept, self.columns, faults, missing, unknown)
-            if wishes is not None:
-                self._grant(rows, wishes.tolist())
+            self._grant(rows, wishes)
 
     def encode_plain(self, features: dict[Any, Any], learn: bool) -> Floats | None:
         """A shortcut for one event that is plain (see plain.py), or else None."""
         if self._plain is None or self._plain.columns is not self.columns:
-            self._plain = PlainReader(self.columns, self._columns[:, k.HASH])
+            self._plain = PlainEncoder(self.columns, self._schema.columns["hash"])
         X = self._plain.read(features)
         if learn and X is not None:
-            k.count_learnt(self._candidates, self._tally)
+            self._uncounted += 1
         return X
+
+    def _count_plain(self) -> None:
+        kernels.count_learnt(tuple(self._schema), self._uncounted)
+        self._uncounted = 0
 
     @property
     def array_length(self) -> int:
         """Of the arrays that have been learnt, or 0 if every event had names."""
-        return int(self._tally[k.ARRAY_LENGTH])
+        return int(self._schema.tally["array_length"][0])
 
-    def _fault(self, rows: Rows, row: int, why: int, entry: int) -> Fault:
-        width = rows.starts[row + 1] - rows.starts[row]
-        if why == k.NOTHING_KNOWN:
+    def _fault(self, rows: Rows, note: _Note) -> Fault:
+        width = rows.starts[note.row + 1] - rows.starts[note.row]
+        if note.what == s.NOTHING_KNOWN:
             return Fault("no_known_feature", "the event has no feature that the model knows")
-        if why == k.WRONG_LENGTH:
-            expected = self._tally[k.ARRAY_LENGTH]
-            return Fault("bad_feature", f"'features' has {width} elements, not {expected}")
-        if why == k.TOO_MANY:
+        if note.what == s.WRONG_LENGTH:
+            return Fault("bad_feature", f"'features' has {width} elements, not {self.array_length}")
+        if note.what == s.TOO_MANY:
             limit = self.options.max_features
             return Fault("over_limit", f"{width} features is over features.max_features={limit}")
-        name = quoted(rows.names.strings[rows.name[entry]])
-        if why == k.NOT_A_NUMBER:
+        name = quoted(rows.names.strings[rows.name[note.entry]])
+        if note.what == s.NOT_A_NUMBER:
             return Fault("bad_feature", f"feature {name} is numeric, and its text is not a number")
         return Fault("bad_feature", f"feature {name} is not a number, string, boolean or null")
 
-    def _grant(self, rows: Rows, wishes: list[list[int]]) -> None:
-        def name_of(wish: list[int]) -> tuple[int, str]:
-            name = rows.names.strings[rows.name[wish[1]]]
+    def _grant(self, rows: Rows, wishes: list[_Note]) -> None:
+        def name_of(wish: _Note) -> tuple[int, str]:
+            name = rows.names.strings[rows.name[wish.entry]]
             return len(name), name
 
         # By name, so that the order of a message's keys does not matter; x2 comes before x10.
-        for what, entry, column in sorted(wishes, key=name_of):
+        for what, _, entry, column in sorted(wishes, key=name_of):
             name = rows.names.strings[rows.name[entry]]
             name_hash = rows.names.hashes[rows.name[entry]]
             text = rows.text[entry] if len(rows.text) else NOT_TEXT
-            if what == k.NAME:
+            if what == s.NAME:
                 value = rows.texts.strings[text] if text >= 0 else f"{rows.number[entry]:.18g}"
                 named = replace(self.columns[column], category=value)
                 self.columns = (*self.columns[:column], named, *self.columns[column + 1 :])
                 continue
-            place = int(np.searchsorted(self._features[:, k.HASH], name_hash))
-            if what == k.NEW_FEATURE:
-                if len(self._features) >= self.options.max_features:
+            features = self._schema.features
+            place = int(np.searchsorted(features["hash"], name_hash))
+            if what == s.NEW_FEATURE:
+                if len(features) >= self.options.max_features:
                     continue
                 found = self._type_of(name, text)
-                feature = [name_hash, found, k.NONE, k.NONE]
-                self._features = np.insert(self._features, place, feature, axis=0)
-                what = k.NEW_NUMBER if found == k.NUMBER else k.NEW_CATEGORY
-            if what == k.NEW_NUMBER:
+                new = struct_of(
+                    s.FEATURE,
+                    hash=name_hash,
+                    type=found,
+                    number_column=s.NONE,
+                    first_category=s.NONE,
+                )
+                self._schema = self._schema._replace(features=inserted(features, place, new))
+                what = s.NEW_NUMBER if found == s.NUMBER else s.NEW_CATEGORY
+            if what == s.NEW_NUMBER:
                 self._add_column(name, place, None)
             else:
                 value_hash = (
@@ -133,33 +151,38 @@ class Encoder:
     def _type_of(self, name: str, text: int) -> int:
         declared = declared_type(name, self.options)
         if declared == "categorical":
-            return k.CATEGORY
-        return k.NUMBER if text == NOT_TEXT or declared == "numeric" else k.TEXT
+            return s.CATEGORY
+        return s.NUMBER if text == NOT_TEXT or declared == "numeric" else s.TEXT
 
     def _add_column(self, name: str, place: int, category_hash: int | None) -> None:
-        feature, is_indicator = self._features[place], category_hash is not None
-        column = [category_hash or 0, feature[k.FIRST_CATEGORY], 0]
-        feature[k.FIRST_CATEGORY if is_indicator else k.NUMBER_COLUMN] = len(self.columns)
-        self._columns = np.append(self._columns, [column], axis=0)
+        feature, columns = self._schema.features[place], self._schema.columns
+        is_indicator = category_hash is not None
+        new = struct_of(s.COLUMN, hash=category_hash or 0, next_category=feature["first_category"])
+        feature["first_category" if is_indicator else "number_column"] = len(columns)
+        self._schema = self._schema._replace(columns=inserted(columns, len(columns), new))
         self.columns += (Column(name, is_indicator),)
 
     def state(self) -> State:
-        seen, window, array_length = self._tally[:3].tolist()
+        if self._uncounted:
+            self._count_plain()
+        schema = self._schema
         state = {
             "names": [[c.feature, c.is_indicator, c.category] for c in self.columns],
-            "features": to_table(self._features.view(FEATURE).ravel()),
-            "columns": to_table(self._columns.view(COLUMN).ravel()),
-            "candidates": to_table(self._candidates.view(CANDIDATE).ravel()),
-            "seen": seen,
-            "window": window,
-            "array_length": array_length,
+            "features": to_table(schema.features),
+            "columns": to_table(schema.columns),
+            "candidates": to_table(schema.candidates),
+            **{name: schema.tally[name].item() for name in s.COUNTS},
         }
         return stamped("encoder", state)
 
     def load(self, state: State) -> None:
+        """Its limits stay those that it was made or configured with."""
         state = upgraded("encoder", state)
-        self.columns = tuple(Column(*fields) for fields in state["names"])
-        self._features = from_table(state["features"], FEATURE).view(np.int64).reshape(-1, 4)
-        self._columns = from_table(state["columns"], COLUMN).view(np.int64).reshape(-1, 3)
-        self._candidates = from_table(state["candidates"], CANDIDATE).view(np.int64).reshape(-1, 2)
-        self._tally[:3] = state["seen"], state["window"], state["array_length"]
+        self.columns, self._uncounted = tuple(Column(*fields) for fields in state["names"]), 0
+        self._schema = self._schema._replace(
+            features=from_table(state["features"], s.FEATURE),
+            columns=from_table(state["columns"], s.COLUMN),
+            candidates=from_table(state["candidates"], s.CANDIDATE),
+        )
+        for name in s.COUNTS:
+            self._schema.tally[name] = state[name]

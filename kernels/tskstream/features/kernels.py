@@ -3,183 +3,239 @@
 So the schema changes at the same event however the stream was cut into batches.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from tskstream.batches.rows import NOT_TEXT, UNUSABLE
+from tskstream.batches.rows import NOT_TEXT, UNUSABLE, Rows
 from tskstream.batches.texts import hash_number
 from tskstream.features.columns import LARGEST_INPUT
+from tskstream.features.schema import (
+    CANDIDATE_SLOTS,
+    NAME,
+    NEW_CATEGORY,
+    NEW_FEATURE,
+    NEW_NUMBER,
+    NONE,
+    NOT_A_NUMBER,
+    NOT_A_VALUE,
+    NOTE,
+    NOTHING_KNOWN,
+    NUMBER,
+    TEXT,
+    TOO_MANY,
+    WRONG_LENGTH,
+    Schema,
+)
 from tskstream.numerics.arrays import Bools, Floats, Ints, Ints32
-from tskstream.numerics.jit import kernel
-
-# A row of `features`, which is sorted by HASH. NONE stands for no column.
-HASH, TYPE, NUMBER_COLUMN, FIRST_CATEGORY = range(4)
-NUMBER, TEXT, CATEGORY = range(3)  # TEXT began as strings, and gains a number if numbers come
-NONE = -1
-# A row of `columns`: the value's HASH, the feature's next indicator, and sightings until named.
-NEXT, SIGHTINGS = 1, 2
-# `tally`: rows learnt, rows in the candidates' window, the arrays' length, and then the limits.
-SEEN, WINDOW, ARRAY_LENGTH, HORIZON, MAX_FEATURES, MAX_CATEGORIES = range(6)
-# Why a row is refused, and what a row wishes for.
-NOT_A_NUMBER, NOT_A_VALUE, NOTHING_KNOWN, WRONG_LENGTH, TOO_MANY = range(5)
-NEW_FEATURE, NEW_CATEGORY, NEW_NUMBER, NAME = range(4)
+from tskstream.numerics.jit import Fields, inlined, kernel
+from tskstream.numerics.structs import Struct, Structs
 
 YOUNG = 20  # until this many rows, a row with no known feature founds the schema
 FEWEST_SIGHTINGS, SMALLEST_SHARE, LONGEST_WINDOW = 5, 0.005, 4096
 SIGHTINGS_TO_NAME = 30
-CANDIDATE_SLOTS = 512
 _UNRESOLVED = -2
 
 
-@kernel
-def _is_frequent(candidates: Ints, key: int, window: int) -> bool:
+class Entries(NamedTuple):
+    """The arrays of a `Rows`, and what is known of its strings."""
+
+    starts: Ints
+    name: Ints32
+    number: Floats
+    text: Ints32
+    is_array: Bools
+    name_hashes: Ints
+    text_hashes: Ints
+    text_numbers: Floats
+
+
+def entries_of(rows: Rows) -> Fields:
+    return (
+        rows.starts, rows.name, rows.number, rows.text, rows.is_array,
+        rows.names.hashes, rows.texts.hashes, rows.texts.numbers,
+    )  # fmt: skip
+
+
+@inlined
+def _is_frequent(schema: Schema, key: int) -> bool:
     """Count a sighting in a fixed table, where rare keys wear each other away."""
-    weakest = first = (key ^ (key >> 29)) & (CANDIDATE_SLOTS - 4)
+    first = (key ^ (key >> 29)) & (CANDIDATE_SLOTS - 4)
+    weakest = schema.candidates[first]
     for slot in range(first, first + 4):
-        if candidates[slot, 0] == key:
-            candidates[slot, 1] += 1
-            if candidates[slot, 1] < max(FEWEST_SIGHTINGS, SMALLEST_SHARE * window):
+        candidate = schema.candidates[slot]
+        if candidate.key == key:
+            candidate.sightings += 1
+            if candidate.sightings < max(FEWEST_SIGHTINGS, SMALLEST_SHARE * schema.tally[0].window):
                 return False
-            candidates[slot, 1] = 0
+            candidate.sightings = 0
             return True
-        if candidates[slot, 1] < candidates[weakest, 1]:
-            weakest = slot
-    if candidates[weakest, 1] > 1:
-        candidates[weakest, 1] -= 1
+        if candidate.sightings < weakest.sightings:
+            weakest = candidate
+    if weakest.sightings > 1:
+        weakest.sightings -= 1
     else:
-        candidates[weakest, 0], candidates[weakest, 1] = key, 1
+        weakest.key, weakest.sightings = key, 1
     return False
 
 
-@kernel
-def count_learnt(candidates: Ints, tally: Ints) -> None:
+@inlined
+def _count_learnt(schema: Schema) -> None:
     """Count a row, and let old sightings fade."""
-    tally[SEEN] += 1
-    tally[WINDOW] += 1
-    if tally[WINDOW] == LONGEST_WINDOW:
-        tally[WINDOW] //= 2
-        for slot in range(CANDIDATE_SLOTS):
-            candidates[slot, 1] //= 2
+    tally = schema.tally[0]
+    tally.seen += 1
+    tally.window += 1
+    if tally.window == LONGEST_WINDOW:
+        tally.window //= 2
+        for slot in range(len(schema.candidates)):
+            schema.candidates[slot].sightings //= 2
 
 
 @kernel
-def _find(features: Ints, key: int) -> int:
+def count_learnt(schema_fields: Fields, rows: int) -> None:
+    """For rows that were encoded elsewhere, and that teach the schema nothing else."""
+    schema = Schema(*schema_fields)
+    for _ in range(rows):
+        _count_learnt(schema)
+
+
+@inlined
+def _find(features: Structs, key: int) -> int:
     low, high = 0, len(features)
     while low < high:
         middle = (low + high) // 2
-        if features[middle, HASH] < key:
+        if features[middle].hash < key:
             low = middle + 1
         else:
             high = middle
-    return low if low < len(features) and features[low, HASH] == key else NONE
+    return low if low < len(features) and features[low].hash == key else NONE
+
+
+@inlined
+def _text(entries: Entries, entry: int) -> int:
+    return int(entries.text[entry]) if len(entries.text) else NOT_TEXT
+
+
+@inlined
+def _refusal(schema: Schema, entries: Entries, row: int, feature_of: Ints) -> tuple[int, int]:
+    """Why the row is refused, or NONE, and the entry to blame. Also looks up the row's features."""
+    start, stop = entries.starts[row], entries.starts[row + 1]
+    why, culprit, known = NONE, start, 0
+    for entry in range(start, stop):
+        name, text = entries.name[entry], _text(entries, entry)
+        f = feature_of[name]
+        if f == _UNRESOLVED:
+            f = feature_of[name] = _find(schema.features, entries.name_hashes[name])
+        known += f != NONE
+        if text == UNUSABLE:
+            why, culprit = NOT_A_VALUE, entry
+        elif (
+            text >= 0
+            and f != NONE
+            and schema.features[f].type == NUMBER
+            and np.isnan(entries.text_numbers[text])
+        ):
+            why, culprit = NOT_A_NUMBER, entry
+    if stop - start > schema.tally[0].max_features:
+        why = TOO_MANY
+    elif entries.is_array[row] and schema.tally[0].array_length not in (0, stop - start):
+        why = WRONG_LENGTH
+    return NOTHING_KNOWN if why == NONE and not known else why, culprit
+
+
+@inlined
+def _indicate(columns: Structs, feature: Struct, key: int, x: Floats) -> tuple[int, int]:
+    """Set a feature's indicators. Returns the one that is on, or NONE, and how many there are."""
+    match, count, column = NONE, 0, feature.first_category
+    while column != NONE:
+        x[column] = columns[column].hash == key
+        match = column if columns[column].hash == key else match
+        column, count = columns[column].next_category, count + 1
+    return match, count
+
+
+@inlined
+def _clamped(value: float) -> float:
+    return min(max(value, -LARGEST_INPUT), LARGEST_INPUT)
+
+
+@inlined
+def _note(notes: Structs, at: int, what: int, row: int, entry: int, column: int) -> int:
+    notes[at].what, notes[at].row, notes[at].entry, notes[at].column = what, row, entry, column
+    return at + 1
 
 
 @kernel
 def encode(
-    features: Ints, columns: Ints, candidates: Ints, tally: Ints,
-    starts: Ints, name: Ints32, number: Floats, text: Ints32, is_array: Bools,
-    name_hashes: Ints, text_hashes: Ints, text_numbers: Floats,
-    learn: Bools, row: int,
-) -> tuple[int, Floats, Ints, Ints | None, Ints | None, int, int]:  # fmt: skip
+    schema_fields: Fields, entry_fields: Fields, learn: Bools, row: int
+) -> tuple[int, Floats, Ints, Any, int, int]:
     """Encode from `row` on. Only rows marked in `learn` count towards the schema.
 
-    Returns the row to resume at, X and the rows in it, refusals as (row, why, entry), wishes as
-    (what, entry, column), and how many values were missing and unknown. Having no refusals or
-    wishes is None, which is much cheaper to return than an empty array.
+    Returns the row to resume at, X and the rows in it, the notes, and how many values were missing
+    and unknown. Having no notes is None, which is much cheaper to return than an empty array.
     """
-    left = len(is_array) - row
+    schema, entries = Schema(*schema_fields), Entries(*entry_fields)
+    features, columns, tally = schema.features, schema.columns, schema.tally[0]
+    left = len(learn) - row
     X, kept = np.empty((left, len(columns))), np.empty(left, np.int64)
-    refusals, wishes = np.empty((left, 3), np.int64), np.empty((0, 3), np.int64)
-    missing = unknown = 0
-    feature_of = np.full(len(name_hashes), _UNRESOLVED)
-    has_text, encoded, refused, wished = len(text) > 0, 0, 0, 0
-    while row < len(is_array) and not wished:
-        start, stop = starts[row], starts[row + 1]
-        why, culprit, known = NONE, start, 0
-        for entry in range(start, stop):
-            f = feature_of[name[entry]]
-            if f == _UNRESOLVED:
-                f = feature_of[name[entry]] = _find(features, name_hashes[name[entry]])
-            known += f != NONE
-            t = text[entry] if has_text else NOT_TEXT
-            if t == UNUSABLE:
-                why, culprit = NOT_A_VALUE, entry
-            elif t >= 0 and f != NONE and features[f, TYPE] == NUMBER and np.isnan(text_numbers[t]):
-                why, culprit = NOT_A_NUMBER, entry
-        is_open = learn[row] and tally[SEEN] < tally[HORIZON]
-        has_room = len(features) < tally[MAX_FEATURES]
-        if stop - start > tally[MAX_FEATURES]:
-            why = TOO_MANY
-        elif is_array[row] and tally[ARRAY_LENGTH] not in (0, stop - start):
-            why = WRONG_LENGTH
-        if learn[row] and len(wishes) < min(stop - start, tally[MAX_FEATURES]):
-            wishes = np.empty((stop - start, 3), np.int64)
-        if why == NONE and not known:
-            why = NOTHING_KNOWN
-            for entry in range(start, stop if is_open and has_room and tally[SEEN] < YOUNG else 0):
-                if (has_text and text[entry] >= 0) or not np.isnan(number[entry]):
-                    wishes[wished, 0], wishes[wished, 1] = NEW_FEATURE, entry
-                    wished += 1
-            if wished:
+    notes = np.empty(left + min(tally.max_features, len(entries.name)), NOTE)
+    feature_of = np.full(len(entries.name_hashes), _UNRESOLVED)
+    encoded = noted = refused = missing = unknown = 0
+    while row < len(learn) and noted == refused:
+        start, stop = entries.starts[row], entries.starts[row + 1]
+        is_open = learn[row] and tally.seen < tally.horizon
+        has_room = is_open and len(features) < tally.max_features
+        why, culprit = _refusal(schema, entries, row, feature_of)
+        if why == NOTHING_KNOWN and has_room and tally.seen < YOUNG:
+            for entry in range(start, stop):
+                if _text(entries, entry) >= 0 or not np.isnan(entries.number[entry]):
+                    noted = _note(notes, noted, NEW_FEATURE, row, entry, NONE)
+            if noted > refused:
                 break  # this row is encoded again once its features exist
         if why != NONE:
-            refusals[refused, 0], refusals[refused, 1], refusals[refused, 2] = row, why, culprit
-            refused += 1
+            noted = refused = _note(notes, noted, why, row, culprit, NONE)
             row += 1
             continue
 
         for column in range(len(columns)):
             X[encoded, column] = np.nan
-        present = 0
+        missing += len(features)
         for entry in range(start, stop):
-            f, t = feature_of[name[entry]], text[entry] if has_text else NOT_TEXT
-            value = text_numbers[t] if t >= 0 else number[entry]
-            if t < 0 and np.isnan(value):
+            f, text = feature_of[entries.name[entry]], _text(entries, entry)
+            value = entries.text_numbers[text] if text >= 0 else entries.number[entry]
+            if text < 0 and np.isnan(value):
                 continue
-            present += f != NONE
-            if f != NONE and features[f, TYPE] == NUMBER:
-                value = min(max(value, -LARGEST_INPUT), LARGEST_INPUT)
-                X[encoded, features[f, NUMBER_COLUMN]] = value
-                continue
-            wish = match = NONE
             if f == NONE:
                 unknown += 1
-                key = name_hashes[name[entry]]
-                if is_open and has_room and _is_frequent(candidates, key, tally[WINDOW]):
-                    wish = NEW_FEATURE
+                if has_room and _is_frequent(schema, entries.name_hashes[entries.name[entry]]):
+                    noted = _note(notes, noted, NEW_FEATURE, row, entry, NONE)
+                continue
+            feature = features[f]
+            missing -= 1
+            if feature.type == NUMBER:
+                X[encoded, feature.number_column] = _clamped(value)
+                continue
+            key = entries.text_hashes[text] if text >= 0 else hash_number(value)
+            match, categories = _indicate(columns, feature, key, X[encoded])
+            if match != NONE:
+                if learn[row] and columns[match].sightings < SIGHTINGS_TO_NAME:
+                    columns[match].sightings += 1
+                    if columns[match].sightings == SIGHTINGS_TO_NAME:
+                        noted = _note(notes, noted, NAME, row, entry, match)
+            elif feature.number_column != NONE and not np.isnan(value):
+                X[encoded, feature.number_column] = _clamped(value)
             else:
-                key = text_hashes[t] if t >= 0 else hash_number(value)
-                column, categories = features[f, FIRST_CATEGORY], 0
-                while column != NONE:
-                    X[encoded, column] = columns[column, HASH] == key
-                    match = column if columns[column, HASH] == key else match
-                    column, categories = columns[column, NEXT], categories + 1
-                if match != NONE:
-                    if learn[row] and columns[match, SIGHTINGS] < SIGHTINGS_TO_NAME:
-                        columns[match, SIGHTINGS] += 1
-                        wish = NAME if columns[match, SIGHTINGS] == SIGHTINGS_TO_NAME else NONE
-                elif features[f, NUMBER_COLUMN] != NONE and not np.isnan(value):
-                    value = min(max(value, -LARGEST_INPUT), LARGEST_INPUT)
-                    X[encoded, features[f, NUMBER_COLUMN]] = value
-                else:
-                    unknown += 1
-                    if is_open and features[f, TYPE] == TEXT and (t < 0 or value % 1 > 0):
-                        wish = NEW_NUMBER
-                    elif is_open and categories < tally[MAX_CATEGORIES]:
-                        pair = key * 31 + features[f, HASH]
-                        wish = (
-                            NEW_CATEGORY if _is_frequent(candidates, pair, tally[WINDOW]) else NONE
-                        )
-            if wish != NONE:
-                wishes[wished, 0], wishes[wished, 1], wishes[wished, 2] = wish, entry, match
-                wished += 1
-        missing += len(features) - present
+                unknown += 1
+                may_add = is_open and categories < tally.max_categories
+                if is_open and feature.type == TEXT and (text < 0 or value % 1 > 0):
+                    noted = _note(notes, noted, NEW_NUMBER, row, entry, NONE)
+                elif may_add and _is_frequent(schema, key * 31 + feature.hash):
+                    noted = _note(notes, noted, NEW_CATEGORY, row, entry, NONE)
         if learn[row]:
-            count_learnt(candidates, tally)
-            if is_array[row]:
-                tally[ARRAY_LENGTH] = stop - start
+            _count_learnt(schema)
+            if entries.is_array[row]:
+                tally.array_length = stop - start
         kept[encoded] = row
         encoded += 1
         row += 1
-    some_refusals = refusals[:refused] if refused else None
-    some_wishes = wishes[:wished] if wished else None
-    return row, X[:encoded], kept[:encoded], some_refusals, some_wishes, missing, unknown
+    return row, X[:encoded], kept[:encoded], notes[:noted] if noted else None, missing, unknown

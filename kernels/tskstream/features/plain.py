@@ -2,12 +2,15 @@
 
 A plain event has every feature and no other, with a number where one is expected and otherwise a
 category that has been named. So it cannot be refused, and it teaches the schema nothing.
+
+This is a second way to encode, kept for its speed: through the batch encoder, predicting and then
+learning one event of 10 numbers takes over five times as long.
 """
 
+import struct
 from collections.abc import Callable
 from math import hypot
 from operator import itemgetter
-from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -17,7 +20,7 @@ from tskstream.features.columns import LARGEST_INPUT, Column
 from tskstream.numerics.arrays import Floats, Ints
 
 
-class PlainReader:
+class PlainEncoder:
     def __init__(self, columns: tuple[Column, ...], category_hashes: Ints) -> None:
         self.columns = columns
         numeric = [column.feature for column in columns if not column.is_indicator]
@@ -33,7 +36,8 @@ class PlainReader:
         self._numbers, self._places = _getter(numeric), list(places.items())
         self._shape = (1, len(columns))
         # Packing fills the indicators, which it takes for padding, with zeros.
-        self._pack = Struct("".join("8x" if c.is_indicator else "d" for c in columns)).pack_into
+        codes = "".join("8x" if column.is_indicator else "d" for column in columns)
+        self._pack = struct.Struct(codes).pack_into
 
     def read(self, features: dict[Any, Any]) -> Floats | None:
         """None unless the event is plain."""

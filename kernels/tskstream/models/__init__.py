@@ -5,7 +5,12 @@ from typing import Any
 
 from tskstream.models.base import Model
 
-_CLASS_NAMES = {"anticipating": "Anticipating", "dia-tsk": "DiaTsk", "parafis": "ParaFis"}
+# A model is one line here: its kind and its class. Its module or folder is named after its kind.
+_CLASS_NAMES = {
+    "anticipating": "Anticipating",
+    "dia-tsk": "DiaTsk",
+    "parafis": "ParaFis",
+}
 KINDS = tuple(_CLASS_NAMES)
 DEFAULT_KIND = "anticipating"
 

@@ -1,6 +1,8 @@
 """What every model does. tests/library/test_model_contract.py holds each one to it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
 from tskstream.numerics.arrays import Bools, Floats, Ints, State
@@ -57,16 +59,21 @@ class Model(ABC):
     kind: ClassVar[str]
     options_type: ClassVar[type[Options]]
     views: ClassVar[int]
-    # In a model that relearns fast, a view that does not. Its mistakes help to prove a drift.
-    slow_view: ClassVar[int | None] = None
-    # Whether it has `unlearn`, and so needs the ids of the events that it learns.
-    can_unlearn: ClassVar[bool] = False
-
     options: Any
-    # Columns first seen after this many learnt events are not read. None: they always are.
-    column_horizon: int | None = None
-    # How many of the latest events `unlearn` is to be kept possible for.
+
+    # What a model can do beyond the abstract methods. Each default says that it cannot, or need
+    # not. Callers ask these, and never what kind it is.
+
+    # It relearns fast, but this view does not, so that view's mistakes help to prove a drift.
+    slow_view: ClassVar[int | None] = None
+    # It has `unlearn`, and so needs the ids of the events that it learns.
+    can_unlearn: ClassVar[bool] = False
+    # How many of the latest events are kept for `unlearn`, under its options.
     retraction_window: int = 0
+    # It reads only the columns that it has met within this many learnt events.
+    column_horizon: int | None = None
+    # Options that suit a whole table better than a stream. The user's own overrule them.
+    whole_table_options: ClassVar[Mapping[str, Any]] = MappingProxyType({})
 
     def __init__(self, options: Options) -> None:
         """Start with no columns and no classes."""
@@ -94,7 +101,7 @@ class Model(ABC):
         """
 
     def settle(self) -> None:  # noqa: B027
-        """Stop waiting for more events to begin with, and become ready on those learnt so far."""
+        """For a model that waits for events before it is ready: make do with those so far."""
 
     def unlearn(self, x: Floats, y: int, weight: float) -> None:
         """Remove a row that was learnt. Only called where `retraction_window` is above 0."""

@@ -4,11 +4,16 @@ import atexit
 import shutil
 import tempfile
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# A NamedTuple's fields as a plain tuple, which the kernel names again. numba takes a microsecond to
+# recognise a NamedTuple, or to return one, and that is a tenth of the cost of a single event.
+Fields: TypeAlias = tuple[Any, ...]
 
 
 def _find_a_cache() -> None:
@@ -30,3 +35,13 @@ kernel = _compiler(False)
 
 # May reorder sums so that they vectorise. Full fastmath would also erase checks for NaN.
 vector_kernel = _compiler({"reassoc", "contract", "nsz", "arcp"})
+
+
+def inlined(function: Function) -> Function:
+    """Part of a kernel: merged into it, and free of reference counting, so it cannot allocate.
+
+    No fastmath: a loop's vector and scalar forms would round differently, the arrays' addresses
+    choose between them, and a model's discrete choices would magnify the difference.
+    """
+    decorate = register_jitable(_nrt=False, forceinline=True, fastmath=False, error_model="numpy")
+    return cast(Function, decorate(function))

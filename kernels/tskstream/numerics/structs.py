@@ -26,6 +26,20 @@ def integer_struct_type(*names: str) -> StructType:
     return np.dtype([(name, "i8") for name in names], align=True)
 
 
+def struct_of(kind: StructType, **fields: Any) -> Structs:
+    """An array of one struct, whose other fields are 0."""
+    structs = np.zeros(1, kind)
+    for name, value in fields.items():
+        structs[name] = value
+    return structs
+
+
+def inserted(structs: Structs, place: int, new: Structs) -> Structs:
+    # As bytes, because NumPy would copy structs field by field, which takes several times as long.
+    at, old = place * structs.itemsize, structs.view(np.uint8)
+    return np.concatenate((old[:at], new.view(np.uint8), old[at:])).view(structs.dtype)
+
+
 def to_table(structs: Structs) -> State:
     """A row for each struct and a named column for each of its numbers, in alphabetical order.
 

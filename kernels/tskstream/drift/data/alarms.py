@@ -1,7 +1,7 @@
 """The life of a signal's alarm: when it is raised, when it ends, and what is normal afterwards.
 
 `moved` and `ended` are the event counts at which it began and ended; `moved` is 0 between alarms,
-and `ended` is negative if the signal came back.
+and `came_back` says whether it ended at the old level.
 
 After one jump the new level replaces the normal one. A level that the signal crept to, or keeps
 jumping to, widens the normal band instead, so that trends and cycles stop raising alarms. The band
@@ -81,7 +81,7 @@ def _settle(signal: Struct, effect: float, seen: float, reported: bool) -> None:
         signal.checked = signal.level
     if not (back or steady or signal.checks >= MOST_CHECKS):
         return
-    signal.moved, signal.ended = 0.0, -seen if back else seen
+    signal.moved, signal.ended, signal.came_back = 0.0, seen, back
     signal.strikes += 1
     if signal.strikes >= STRIKES or signal.trend or not (back or steady):
         _widen(signal)

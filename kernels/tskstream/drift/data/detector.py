@@ -1,7 +1,7 @@
 """The `data` detector: reports features whose mean, spread, shares or missing rate moved."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,70 +9,63 @@ from tskstream.drift.data.alarms import judge
 from tskstream.drift.data.levels import BLOCK, SIGNAL, WINDOWS
 from tskstream.drift.data.report import report
 from tskstream.drift.data.tallies import MISSING, TALLY, add_rows, close_block, effect_of
-from tskstream.drift.episode import EPISODE, Detector, stamps_of, time_of, turns
+from tskstream.drift.episode import Detector, new_episode, stamps_of, time_of, turns
 from tskstream.drift.finding import Finding
 from tskstream.drift.options import DriftOptions
 from tskstream.features.columns import Column
 from tskstream.numerics.arrays import Floats, Ints, padded
-from tskstream.numerics.jit import kernel
+from tskstream.numerics.jit import Fields, kernel
 from tskstream.numerics.structs import Structs
+
+
+class DataArrays(NamedTuple):
+    episode: Structs  # (1)
+    tallies: Structs  # (columns)
+    signals: Structs  # (3 × columns) each column's VALUE, SPREAD and MISSING
 
 
 class DataDetector(Detector):
     kind = "data"
-    layout: ClassVar[dict[str, np.dtype[Any]]] = {
-        "episode": EPISODE,
-        "tallies": TALLY,
-        "signals": SIGNAL,
-    }
+    _arrays: DataArrays
 
     def __init__(self) -> None:
-        super().__init__()
-        self._tallies: Structs = np.zeros(0, TALLY)
-        self._signals: Structs = np.zeros(0, SIGNAL)  # three a column
+        super().__init__(DataArrays(new_episode(), np.zeros(0, TALLY), np.zeros(0, SIGNAL)))
 
     def update(
         self, X: Floats, columns: Sequence[Column], times: Ints | None, options: DriftOptions
     ) -> list[Finding]:
         """Take rows of raw inputs, with NaN for missing, and their record times in ms."""
-        if X.shape[1] != len(columns) or len(columns) < len(self._tallies):
-            known = max(len(columns), len(self._tallies))
-            raise ValueError(f"X has {X.shape[1]} columns, but {known} are known")
-        stamps = stamps_of(times, len(X))
-        if len(columns) > len(self._tallies):
+        known = len(self._arrays.tallies)
+        if X.shape[1] != len(columns) or len(columns) < known:
+            raise ValueError(
+                f"X has {X.shape[1]} columns, but {max(len(columns), known)} are known"
+            )
+        stamps, limits = stamps_of(times, len(X)), self._limits_of(options)
+        if len(columns) > known:
             self._grow(columns)
-        state = self._episode, self._tallies, self._signals
-        limits = options.min_shift, options.min_share_change, float(options.cool_down_seconds)
-        return self._findings(
-            len(X),
-            lambda start: _advance(X, stamps, start, *state, *limits),
-            lambda: report(self._episode[0], self._signals, columns),
-        )
+        arrays, findings, row = self._arrays, [], -1
+        while (row := _advance(tuple(arrays), limits, X, stamps, row + 1)) < len(X):
+            findings.append(self._finding(row, report(arrays.episode[0], arrays.signals, columns)))
+        return findings
 
     def _grow(self, columns: Sequence[Column]) -> None:
-        self._tallies = padded(self._tallies, (len(columns),))
-        self._signals = padded(self._signals, (3 * len(columns),))
+        tallies = padded(self._arrays.tallies, (len(columns),))
+        signals = padded(self._arrays.signals, (3 * len(columns),))
         firsts: dict[str, int] = {}
-        self._tallies["is_indicator"] = [column.is_indicator for column in columns]
-        self._tallies["first"] = [
+        tallies["is_indicator"] = [column.is_indicator for column in columns]
+        tallies["first"] = [
             firsts.setdefault(column.feature, index) if column.is_indicator else index
             for index, column in enumerate(columns)
         ]
+        self._arrays = self._arrays._replace(tallies=tallies, signals=signals)
 
 
 @kernel
-def _advance(
-    X: Floats,
-    times: Ints,
-    start: int,
-    episodes: Structs,
-    tallies: Structs,
-    signals: Structs,
-    shift: float,
-    share: float,
-    cool_down: float,
-) -> int:
-    episode = episodes[0]
+def _advance(array_fields: Fields, limits: Structs, X: Floats, times: Ints, start: int) -> int:
+    """Take rows from `start` until the episode starts or ends. Returns that row, or len(X)."""
+    arrays = DataArrays(*array_fields)
+    episode, tallies, signals = arrays.episode[0], arrays.tallies, arrays.signals
+    shift, share = limits[0].min_shift, limits[0].min_share_change
     scratch = np.empty(WINDOWS)
     while start < len(X):
         stop = min(len(X), start + BLOCK - int(episode.seen) % BLOCK)
@@ -91,6 +84,6 @@ def _advance(
             judge(signal, effect_of(signal, is_share, shift, share), episode, time)
             if signal.moved:
                 episode.drifting = True
-        if turns(episode, time, cool_down):
+        if turns(episode, time, limits[0].cool_down_seconds):
             return stop - 1
     return len(X)

@@ -31,8 +31,8 @@ SIGNAL = struct_type(
     *("blocks", "mean", "between", "within"),  # the window being filled
     *("windows", "level", "variance", "wander", "block_noise"),  # of the windows before it
     *("low", "high"),  # the normal band
-    *("calm", "moved", "before", "after", "checks", "checked", "ended"),  # see alarms.py
-    *("former", "trend", "least", "most", *HABIT),
+    *("calm", "moved", "before", "after", "checks", "checked"),  # see alarms.py
+    *("ended", "came_back", "former", "trend", "least", "most", *HABIT),
     fast=RUN,
     slow=RUN,
     means=WINDOWS,
@@ -109,9 +109,12 @@ def _measure(signal: Struct, scratch: Floats) -> None:
         scratch[i] = (scratch[i] - signal.level) ** 2
     wander = 0.75 * _ranked(scratch, count, max(count // 2, count - 3))  # as a variance
     if signal.windows <= WINDOWS:
-        # Blocks that differ by more than chance foretell windows that do.
-        kinship = min(1.0, between / signal.variance) if signal.variance else 0.0
-        signal.wander = max(wander, signal.variance * kinship**3 * WINDOWS / signal.windows)
+        # Too few windows have passed to show their wander, so it is guessed from the share of the
+        # variance that lies between blocks. That is about 1/BLOCK for independent values, and near
+        # 1 for a slow walk. The cube is a rule of thumb and is not derived: it keeps the guess
+        # below a window's chance variance, 1/256, for the first, and near the whole for the second.
+        share = min(1.0, between / signal.variance) if signal.variance else 0.0
+        signal.wander = max(wander, signal.variance * share**3 * WINDOWS / signal.windows)
     elif signal.wander > 10 * (wander + signal.variance):
         signal.wander = wander  # it dates from a spell of far larger values
     else:

@@ -1,11 +1,11 @@
 """The `performance` detector: reports a rise in the error, or a drop in one class's recall."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.drift.episode import EPISODE, Detector, stamps_of, time_of, turns
+from tskstream.drift.episode import Detector, new_episode, stamps_of, time_of, turns
 from tskstream.drift.finding import Finding
 from tskstream.drift.options import DriftOptions
 from tskstream.drift.performance.confidence import CONFIDENCE, surprise
@@ -14,7 +14,7 @@ from tskstream.drift.performance.recovery import raise_alarm, review
 from tskstream.drift.performance.report import report
 from tskstream.drift.performance.slow_view import SLOW_VIEW, has_failed, start_again
 from tskstream.numerics.arrays import Floats, Ints, Ints32, padded
-from tskstream.numerics.jit import kernel
+from tskstream.numerics.jit import Fields, kernel
 from tskstream.numerics.structs import Struct, Structs
 
 # The evidence that raises an alarm: about the mean number of events between false ones.
@@ -27,22 +27,27 @@ RECENT = 1024  # events kept, to tell which classes a rise fell on
 _NO_SCORES = np.empty((0, 0))
 
 
+class PerformanceArrays(NamedTuple):
+    episode: Structs  # (1)
+    grades: Structs  # (1) of confidence
+    rates: Structs  # (1 + classes) the error, then each class's misses
+    slow: Structs  # (1)
+    recent: Ints32  # (RECENT) a ring of events, each as twice its class, plus 1 if it was missed
+
+
 class PerformanceDetector(Detector):
     kind = "performance"
-    layout: ClassVar[dict[str, np.dtype[Any]]] = {
-        "episode": EPISODE,
-        "grades": CONFIDENCE,
-        "rates": RATE,
-        "slow": SLOW_VIEW,
-        "recent": np.dtype(np.int32),
-    }
+    _arrays: PerformanceArrays
 
     def __init__(self) -> None:
-        super().__init__()
-        self._grades: Structs = np.zeros(1, CONFIDENCE)
-        self._rates: Structs = np.zeros(1, RATE)  # the error, then each class's misses
-        self._slow: Structs = np.zeros(1, SLOW_VIEW)
-        self._recent = np.zeros(RECENT, np.int32)
+        arrays = PerformanceArrays(
+            episode=new_episode(),
+            grades=np.zeros(1, CONFIDENCE),
+            rates=np.zeros(1, RATE),
+            slow=np.zeros(1, SLOW_VIEW),
+            recent=np.zeros(RECENT, np.int32),
+        )
+        super().__init__(arrays)
 
     def update(
         self,
@@ -63,16 +68,20 @@ class PerformanceDetector(Detector):
             raise ValueError("each row needs probabilities, and indexes of known classes")
         if slow_scores is not None and slow_scores.shape != probabilities.shape:
             raise ValueError("the slow scores need the shape of the probabilities")
-        if len(classes) >= len(self._rates):
-            self._rates = padded(self._rates, (1 + len(classes),))
-        rows = probabilities, _NO_SCORES if slow_scores is None else slow_scores, predicted, truth
-        state = self._episode, self._grades, self._rates, self._slow, self._recent
-        limits = options.min_error_rise, options.min_recall_drop, float(options.cool_down_seconds)
-        return self._findings(
-            len(truth),
-            lambda start: _advance(*rows, stamps, start, *state, *limits),
-            lambda: report(self._episode[0], self._rates, self._recent, classes),
-        )
+        if len(classes) >= len(self._arrays.rates):
+            rates = padded(self._arrays.rates, (1 + len(classes),))
+            self._arrays = self._arrays._replace(rates=rates)
+        slow_scores = _NO_SCORES if slow_scores is None else slow_scores
+        arrays, limits, row = self._arrays, self._limits_of(options), -1
+        findings: list[Finding] = []
+        while True:
+            row = _advance(
+                tuple(arrays), limits, probabilities, slow_scores, predicted, truth, stamps, row + 1
+            )
+            if row == len(truth):
+                return findings
+            words = report(arrays.episode[0], arrays.rates, arrays.recent, classes)
+            findings.append(self._finding(row, words))
 
 
 @kernel
@@ -100,22 +109,21 @@ def _caution(misses: Struct, seen: float) -> float:
 
 @kernel
 def _advance(
+    array_fields: Fields,
+    limits: Structs,
     probabilities: Floats,
     slow_scores: Floats,
     predicted: Ints,
     truth: Ints,
     times: Ints,
     start: int,
-    episodes: Structs,
-    grades: Structs,
-    watched: Structs,
-    slow: Structs,
-    recent: Ints32,
-    rise: float,
-    drop: float,
-    cool_down: float,
 ) -> int:
-    episode, error = episodes[0], watched[0]
+    """Take rows from `start` until the episode starts or ends. Returns that row, or their count."""
+    arrays = PerformanceArrays(*array_fields)
+    episode, grades, slow = arrays.episode[0], arrays.grades[0], arrays.slow[0]
+    watched, error, recent = arrays.rates, arrays.rates[0], arrays.recent
+    rise, drop = limits[0].min_error_rise, limits[0].min_recall_drop
+    cool_down = limits[0].cool_down_seconds
     for row in range(start, len(truth)):
         if predicted[row] < 0:
             continue
@@ -128,12 +136,12 @@ def _advance(
             rate.lately_wrong += wrong
         if not error.moved:
             vouched = len(slow_scores) > 0 and has_failed(
-                slow[0], slow_scores[row], truth[row], rise, error.ceiling
+                slow, slow_scores[row], truth[row], rise, error.ceiling
             )
-            weight = surprise(grades[0], confidence, wrong)
+            weight = surprise(grades, confidence, wrong)
             if add(error, wrong, weight, rise, VOUCHED_ALARM if vouched else ERROR_ALARM, 1.0):
                 raise_alarm(watched, 0, episode, time)
-                start_again(slow[0])
+                start_again(slow)
         caution = _caution(misses, episode.seen)
         # What the error does by habit is no news in a class either.
         habit = max(0.0, error.ceiling - error.wrong / error.count) if error.ceiling else 0.0

@@ -35,12 +35,9 @@ FEWEST_MISTAKES = 8  # that can raise an alarm, however surprising they are
 RATE = struct_type(
     *("events", "count", "wrong", "long_count", "long_wrong", "quick"),  # the usual rate
     *("was_wrong", "repeats", "sticky", "block_wrong", "last_block", "scatter", "chance", "power"),
-    *(
-        "wander",
-        "discount",
-    ),  # the variance of `quick` beyond chance, and the share of evidence lost
+    *("wander", "discount"),  # the variance of `quick` beyond chance, and the evidence it costs
     *("last_seen", "gap"),  # of a class: the usual count of events from one of its own to the next
-    *("moved", "before", "after", "length", "ended"),  # the last alarm; see recovery.py
+    *("moved", "before", "after", "length", "ended", "came_back"),  # see recovery.py
     *("stretch_began", "lately", "lately_wrong", "now", "ceiling", "most", *HABIT),
     evidence=TESTS,
     # Averaged over the possible starts: the events and mistakes since, and the rate until then.
@@ -92,9 +89,11 @@ def _measure_clusters(rate: Struct) -> None:
     expected = usual * rate.wrong
     is_sticky = rate.repeats > expected + 3 * np.sqrt(expected) + 2
     rate.sticky = min(rate.repeats / rate.wrong, 0.999) if is_sticky else 0.0
-    kinship = max(rate.sticky - usual, 0.0) / max(1 - usual, 1e-9)
+    # Sticky mistakes are a Markov chain. If neighbours have correlation r, it multiplies the
+    # variance of a block's count by (1 + r) / (1 - r), so that much clustering is explained.
+    r = max(rate.sticky - usual, 0.0) / max(1 - usual, 1e-9)
     doubt = 2 / np.sqrt(min(rate.events / BLOCK, BLOCKS))
-    clustering = (rate.scatter + 1) / (rate.chance + 1) * (1 - kinship) / (1 + kinship)
+    clustering = (rate.scatter + 1) / (rate.chance + 1) * (1 - r) / (1 + r)
     rate.power = clustering / (1 + doubt) - 1 if clustering > 1 + 2.5 * doubt else 0.0
 
 

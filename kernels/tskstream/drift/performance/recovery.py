@@ -1,8 +1,8 @@
 """Follows the rates through an episode, until each is back or has settled at a new level.
 
 `moved` and `ended` are the event counts at which a rate's alarm began and ended. `moved` is 0
-between alarms, and `ended` is negative if the rate came back. A rate that keeps rising to the same
-level gets a `ceiling` there, which is later lowered to the `most` that it still reaches.
+between alarms, and `came_back` says whether it ended at the old level. A rate that keeps rising to
+the same level gets a `ceiling` there, which is later lowered to the `most` that it still reaches.
 """
 
 import numpy as np
@@ -47,14 +47,14 @@ def _settle(rate: Struct, effect: float, episode: Struct) -> None:
     steady = abs(now - rate.now) < max(effect, 2 * noise) and episode.seen - rate.moved >= PATIENCE
     rate.now, rate.most = now, max(rate.most, now)
     if back:
-        rate.moved, rate.ended = 0.0, -episode.seen
+        rate.moved, rate.ended, rate.came_back = 0.0, episode.seen, True
         clear(rate)
     elif not episode.firing:
         # What the cool-down holds back has yet to be reported, so it cannot become normal.
         if rate.lately:
             rate.after, rate.length = now, rate.lately
     elif steady:
-        rate.moved, rate.ended = 0.0, episode.seen
+        rate.moved, rate.ended, rate.came_back = 0.0, episode.seen, False
         rebase(rate)
     if episode.firing and not rate.moved:
         rate.strikes += 1
@@ -84,7 +84,7 @@ def review(watched: Structs, rise: float, drop: float, episode: Struct, time: fl
         elif rate.strikes and not rate.moved and lapses(rate, episode.seen, time):
             _forget(rate)
         raised |= rate.moved > 0
-        lasting |= rate.ended > episode.began
+        lasting |= rate.ended > episode.began and not rate.came_back
     if episode.drifting and lasting and episode.firing and not raised:
         # The same change must not be found again, later, in a rate where it shows less.
         for index in range(len(watched)):

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.models.anticipating.lanes import step
 from tskstream.numerics.arrays import Floats
+from tskstream.numerics.jit import inlined
 
 OPINIONS = 5
 SLOW, FAST, MEMORY, LATEST, CORRECTION = range(OPINIONS)
@@ -24,7 +24,7 @@ def new_blend() -> Blend:
     return Blend(np.array([2.2, 0.2, 1.2, 0.0, 0.2]), prior, np.diag(prior))
 
 
-@step
+@inlined
 def is_sound(views: Floats) -> bool:
     """Whether this model could have given these scores. They have been through a topic."""
     sound = True
@@ -34,7 +34,7 @@ def is_sound(views: Floats) -> bool:
     return sound
 
 
-@step
+@inlined
 def mix(blend: Blend, opinions: Floats, probabilities: Floats) -> None:
     """From opinions (OPINIONS × classes)."""
     top, whole = -np.inf, 0.0
@@ -50,7 +50,7 @@ def mix(blend: Blend, opinions: Floats, probabilities: Floats) -> None:
         probabilities[c] /= whole
 
 
-@step
+@inlined
 def judge(
     blend: Blend,
     opinions: Floats,

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tskstream.models.anticipating.blend import FAST, SLOW
-from tskstream.models.anticipating.lanes import LANES, dot, load, step, store
 from tskstream.models.anticipating.recipe import Recipe
 from tskstream.models.anticipating.scale import GRAIN
 from tskstream.models.anticipating.space import with_spares
 from tskstream.models.anticipating.woodbury import woodbury
 from tskstream.numerics.arrays import Bools, Floats, Floats32
+from tskstream.numerics.jit import inlined
+from tskstream.numerics.vectors import LANES_32 as LANES
+from tskstream.numerics.vectors import dot, load, store
 
 BLOCK = 16
 # P relates regressors only within groups of this many, which keeps the cost linear in columns.
@@ -53,7 +55,7 @@ def new_conclusions(places: int, indicators: Bools, classes: int, recipe: Recipe
     )
 
 
-@step
+@inlined
 def follow_metric(conclusions: Conclusions, metric: Floats32) -> None:
     """Half of the linear terms' scale ignores the metric, so that no column is ever unread.
 
@@ -65,13 +67,13 @@ def follow_metric(conclusions: Conclusions, metric: Floats32) -> None:
         conclusions.slopes[j] = np.sqrt(share * np.sqrt(columns)) / GRAIN
 
 
-@step
+@inlined
 def emphasis(fit: Any) -> Any:
     """The factor from a fit to its opinion. Like a logit, it magnifies differences near 0."""
     return np.sqrt(1.2 / (np.abs(fit) + 0.2))
 
 
-@step
+@inlined
 def conclude(
     conclusions: Conclusions, regressors: Floats32, fits: Floats, opinions: Floats
 ) -> None:
@@ -83,13 +85,13 @@ def conclude(
             opinions[speed, c] = fits[speed, c] * emphasis(fits[speed, c])
 
 
-@step
+@inlined
 def enqueue(
     conclusions: Conclusions, row: int, regressors: Floats32, fits: Floats, label: int, mass: float
 ) -> bool:
     """Add an event to the block, and tell whether the conclusions got it wrong."""
     for at in range(0, len(regressors), LANES):
-        store(conclusions.G[row, at:], load(regressors[at:]))
+        store(conclusions.G[row], at, load(regressors, at))
     conclusions.noise[row] = max(LEAST_NOISE, 1 / mass)
     top = -np.inf
     for c in range(fits.shape[1]):
@@ -102,7 +104,7 @@ def enqueue(
     return bool(top > fits[SLOW, label] + fits[FAST, label] + 1e-9)
 
 
-@step
+@inlined
 def restart(conclusions: Conclusions, rule: int, firing: Floats32) -> None:
     """A new rule concludes what the rules that fire at its centre did, with no confidence."""
     P, A, first = conclusions.P, conclusions.A, rule - rule % GROUP
@@ -115,7 +117,7 @@ def restart(conclusions: Conclusions, rule: int, firing: Floats32) -> None:
     conclusions.G[:, rule] = 0
 
 
-@step
+@inlined
 def learn_block(conclusions: Conclusions, recipe: Recipe, spare: Floats32) -> None:
     """`spare` is finite scratch, of the shape of G."""
     for speed in (SLOW, FAST):

@@ -8,19 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.models.anticipating.lanes import (
-    LANES,
-    least,
-    load,
-    minimum,
-    spread,
-    step,
-    store,
-    where_less,
-)
 from tskstream.models.anticipating.recipe import Recipe
 from tskstream.models.anticipating.space import Space, climb, put
 from tskstream.numerics.arrays import Floats, Floats32, Ints
+from tskstream.numerics.jit import inlined
+from tskstream.numerics.vectors import LANES_32 as LANES
+from tskstream.numerics.vectors import least, load, minimum, splat, store, where_less
 
 PADDING = 1e-3
 FAMILIAR = 0.95  # the vote for its own class above which an event adds little
@@ -47,25 +40,25 @@ def recount(memory: Memory, space: Space) -> None:
     memory.held[:] = np.bincount(labels, minlength=len(memory.held))
 
 
-@step
+@inlined
 def tiles_in_use(memory: Memory, space: Space) -> int:
     filled = (memory.cursor[0] + LANES - 1) // LANES
     return int(min(memory.first_tile[0] + filled, len(space.points)))
 
 
-@step
+@inlined
 def recall(
     memory: Memory, space: Space, distances: Floats32, found: Floats32, vote: Floats
 ) -> None:
     """Find the neighbours, and take their vote. Its root gives a lone dissenter a voice."""
-    nearest, tiles = spread(np.inf), spread(memory.first_tile[0])
+    nearest, tiles = splat(np.float32(np.inf)), splat(np.float32(memory.first_tile[0]))
     for tile in range(memory.first_tile[0], tiles_in_use(memory, space)):
-        distance = load(distances[tile])
+        distance = load(distances[tile], 0)
         tiles = where_less(distance, nearest, tile, tiles)
         nearest = minimum(distance, nearest)
-    store(found[TILE], tiles)
-    store(found[DISTANCE], nearest)
-    store(found[CLOSENESS], least(nearest) / nearest)
+    store(found[TILE], 0, tiles)
+    store(found[DISTANCE], 0, nearest)
+    store(found[CLOSENESS], 0, least(nearest) / nearest)
     vote[:] = 0
     whole = 0.0
     for lane in range(LANES):
@@ -77,7 +70,7 @@ def recall(
         vote[c] = np.sqrt(vote[c] / whole)
 
 
-@step
+@inlined
 def teach_metric(
     memory: Memory,
     space: Space,
@@ -112,7 +105,7 @@ def teach_metric(
     climb(space, gradient, pace * boost * recipe.metric_step)
 
 
-@step
+@inlined
 def remember(
     memory: Memory, space: Space, recipe: Recipe, z: Floats32, label: int, mass: float, vote: Floats
 ) -> None:

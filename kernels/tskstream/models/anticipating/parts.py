@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from tskstream.models.anticipating.blend import Blend, new_blend
 from tskstream.models.anticipating.conclusions import Conclusions, new_conclusions
-from tskstream.models.anticipating.lanes import LANES, aligned
 from tskstream.models.anticipating.memory import Memory, new_memory, recount
 from tskstream.models.anticipating.recent import RECENT_TILES, Recent, new_recent
 from tskstream.models.anticipating.recipe import Recipe
 from tskstream.models.anticipating.rules import Rules, new_rules
 from tskstream.models.anticipating.scale import Scale, new_scale
 from tskstream.models.anticipating.space import Space, new_space, with_spares
-from tskstream.numerics.arrays import Bools
+from tskstream.numerics.arrays import Bools, aligned
 from tskstream.numerics.jit import kernel
+from tskstream.numerics.vectors import LANES_32 as LANES
 
 # Beyond this many columns the memory holds fewer events, so that it stays in cache.
 FULL_MEMORY_COLUMNS = 128

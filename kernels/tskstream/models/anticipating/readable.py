@@ -10,22 +10,22 @@ import numpy as np
 
 from tskstream.models.anticipating.blend import FAST, SLOW
 from tskstream.models.anticipating.conclusions import emphasis
-from tskstream.models.anticipating.lanes import LANES, tiles_for
 from tskstream.models.anticipating.parts import Parts
 from tskstream.models.anticipating.recent import RECENT, RECENT_TILES
 from tskstream.models.anticipating.rules import fire, live_rules
 from tskstream.models.anticipating.scale import Scale, place, to_inputs
-from tskstream.models.anticipating.space import Space, measure
+from tskstream.models.anticipating.space import Space, measure, with_spares
 from tskstream.models.base import Explanation, RuleBase
 from tskstream.numerics.arrays import Floats, Floats32, Ints
 from tskstream.numerics.jit import vector_kernel
+from tskstream.numerics.vectors import LANES_32 as LANES
 
 CHUNK_CELLS = 10_000  # bounds the memory that explaining takes
 SENSITIVITY_CELLS = 20_000  # bounds the time that relevance takes
-Scorer = Callable[[Floats], Floats]
+ScoreFunction = Callable[[Floats], Floats]
 
 
-def rule_base(parts: Parts, score: Scorer) -> RuleBase:
+def rule_base(parts: Parts, score: ScoreFunction) -> RuleBase:
     """A rule's probabilities are those that the model gives an event at the rule's centre."""
     live, scale = live_rules(parts.rules), parts.scale
     unseen = np.where(scale.seen > 0, 0.0, np.nan)
@@ -50,7 +50,7 @@ def _points(parts: Parts, places: Ints) -> Floats:
     return to_inputs(parts.scale, parts.space.points[tiles, :, lanes])
 
 
-def _sensitivity(X: Floats, score: Scorer) -> Floats:
+def _sensitivity(X: Floats, score: ScoreFunction) -> Floats:
     """How much each column's value moves the probabilities, as a mean square.
 
     Two borrowed values are compared, since a row with its own would match itself in the memory.
@@ -79,7 +79,10 @@ def _premises(scale: Scale, space: Space, X: Floats, Z: Floats32, firing: Floats
 def _by_rule(parts: Parts, X: Floats, classes: Ints, gain: Floats) -> Floats:
     """Divide `gain`: each rule has its firing strength times what it alone would conclude."""
     live, conclusions = live_rules(parts.rules), parts.conclusions
-    Z, tiles = np.empty(X.shape, np.float32), np.empty((len(X), tiles_for(live), LANES), np.float32)
+    Z, tiles = (
+        np.empty(X.shape, np.float32),
+        np.empty((len(X), with_spares(live) // LANES, LANES), np.float32),
+    )
     _premises(parts.scale, parts.space, X, Z, tiles)
     firing = tiles.reshape(len(X), tiles.shape[1] * LANES)[:, :live].astype(float)
     firing /= firing.sum(1, keepdims=True)
@@ -94,7 +97,7 @@ def _by_rule(parts: Parts, X: Floats, classes: Ints, gain: Floats) -> Floats:
     return by_rule
 
 
-def explanation(parts: Parts, score: Scorer, X: Floats, classes: Ints) -> Explanation:
+def explanation(parts: Parts, score: ScoreFunction, X: Floats, classes: Ints) -> Explanation:
     """The base is the score of an event with no values, which lies at the mean.
 
     A column's part is the change in the score when its value is filled in, averaged over filling

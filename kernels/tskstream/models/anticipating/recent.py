@@ -4,18 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.models.anticipating.lanes import (
-    LANES,
-    least,
-    load,
-    minimum,
-    spread,
-    step,
-    store,
-    total,
-)
 from tskstream.models.anticipating.space import Space, put
 from tskstream.numerics.arrays import Floats, Floats32, Ints
+from tskstream.numerics.jit import inlined
+from tskstream.numerics.vectors import LANES_32 as LANES
+from tskstream.numerics.vectors import least, load, minimum, splat, store, total
 
 RECENT = 128
 RECENT_TILES = RECENT // LANES
@@ -37,36 +30,36 @@ def new_recent(classes: int) -> Recent:
     return Recent(np.zeros(1, np.int64), *np.zeros((2, classes, RECENT_TILES, LANES), np.float32))
 
 
-@step
+@inlined
 def _closeness(distances: Floats32, stretch: Floats32, out: Floats32) -> None:
     """(nearest / distance)² for each event, once distances are stretched."""
-    nearest = spread(np.inf)
+    nearest = splat(np.float32(np.inf))
     for tile in range(RECENT_TILES):
-        stretched = load(distances[tile]) * load(stretch[tile * LANES :])
-        store(out[tile], stretched)
+        stretched = load(distances[tile], 0) * load(stretch, tile * LANES)
+        store(out[tile], 0, stretched)
         nearest = minimum(nearest, stretched)
     smallest = least(nearest)
     for tile in range(RECENT_TILES):
-        ratio = smallest / load(out[tile])
-        store(out[tile], ratio * ratio)
+        ratio = smallest / load(out[tile], 0)
+        store(out[tile], 0, ratio * ratio)
 
 
-@step
+@inlined
 def _average(space: Space, values: Floats32, shares: Floats32, doubt: float, out: Floats) -> None:
-    whole = spread(0)
+    whole = splat(np.float32(0))
     for tile in range(RECENT_TILES):
-        share = load(shares[tile]) * load(space.masses[tile])
-        store(shares[tile], share)
+        share = load(shares[tile], 0) * load(space.masses[tile], 0)
+        store(shares[tile], 0, share)
         whole += share
     factor = 1 / (total(whole) + doubt)
     for c in range(len(out)):
-        found = spread(0)
+        found = splat(np.float32(0))
         for tile in range(RECENT_TILES):
-            found += load(shares[tile]) * load(values[c, tile])
+            found += load(shares[tile], 0) * load(values[c, tile], 0)
         out[c] = total(found) * factor
 
 
-@step
+@inlined
 def consult(
     recent: Recent,
     space: Space,
@@ -79,13 +72,13 @@ def consult(
     start = RECENT - recent.seen[0] % RECENT
     _closeness(distances, _STEEP[start:], shares)
     for tile in range(RECENT_TILES):
-        store(shares[tile], load(shares[tile]) * load(shares[tile]))
+        store(shares[tile], 0, load(shares[tile], 0) * load(shares[tile], 0))
     _average(space, recent.targets, shares, 0.0, vote)
     _closeness(distances, _GENTLE[start:], shares)
     _average(space, recent.errors, shares, 0.1, correction)
 
 
-@step
+@inlined
 def note(recent: Recent, space: Space, z: Floats32, label: int, mass: float, fast: Floats) -> None:
     place = recent.seen[0] % RECENT
     recent.seen[0] += 1

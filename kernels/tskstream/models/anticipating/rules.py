@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.models.anticipating.lanes import LANES, load, spread, step, store, total
 from tskstream.models.anticipating.recent import RECENT, RECENT_TILES
 from tskstream.models.anticipating.recipe import Recipe
 from tskstream.models.anticipating.space import Space, put
 from tskstream.numerics.arrays import Floats, Floats32, Ints
+from tskstream.numerics.jit import inlined
+from tskstream.numerics.vectors import LANES_32 as LANES
+from tskstream.numerics.vectors import load, splat, store, total
 
 PADDING = 0.03  # the squared width of a Cauchy membership
 FADING = 0.999
@@ -27,25 +29,25 @@ def new_rules(budget: int) -> Rules:
     return Rules(born, np.zeros(1), ids, np.zeros(budget), np.zeros(budget))
 
 
-@step
+@inlined
 def live_rules(rules: Rules) -> int:
     return int(min(rules.born[0], len(rules.ids)))
 
 
-@step
+@inlined
 def fire(distances: Floats32, firing: Floats32) -> None:
     """Normalised Cauchy memberships (tiles × LANES)."""
-    whole = spread(0)
+    whole = splat(np.float32(0))
     for tile in range(len(firing)):
-        membership = 1 / load(distances[RECENT_TILES + tile])
-        store(firing[tile], membership)
+        membership = 1 / load(distances[RECENT_TILES + tile], 0)
+        store(firing[tile], 0, membership)
         whole += membership
     factor = 1 / total(whole)
     for tile in range(len(firing)):
-        store(firing[tile], load(firing[tile]) * factor)
+        store(firing[tile], 0, load(firing[tile], 0) * factor)
 
 
-@step
+@inlined
 def adapt(
     rules: Rules,
     space: Space,
@@ -77,14 +79,14 @@ def adapt(
     return bool(nearest > 1.001 * PADDING or not own)
 
 
-@step
+@inlined
 def is_due(rules: Rules, recipe: Recipe, mistaken: bool) -> bool:
     """New rules come in a steady trickle, which mistakes quicken."""
     rules.credit[0] += recipe.credit_per_event + recipe.credit_per_mistake * mistaken
     return bool(rules.born[0] < len(rules.ids) or rules.credit[0] >= 1)
 
 
-@step
+@inlined
 def found_rule(rules: Rules, space: Space, z: Floats32, label: int) -> int:
     """Put a rule at z, in a free place or else that of the least used, and return the place."""
     place, usual, born = 0, 0.0, rules.born[0]

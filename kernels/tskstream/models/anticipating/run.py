@@ -10,18 +10,21 @@ import numpy as np
 from tskstream.models.anticipating import blend, conclusions, memory, recent, rules, scale, space
 from tskstream.models.anticipating.blend import CORRECTION, FAST, LATEST, MEMORY, OPINIONS
 from tskstream.models.anticipating.conclusions import BLOCK
-from tskstream.models.anticipating.lanes import LANES, load, step, store
 from tskstream.models.anticipating.parts import Handle, Parts
 from tskstream.models.anticipating.recent import RECENT_TILES
 from tskstream.models.anticipating.recipe import Recipe
 from tskstream.numerics.arrays import Floats, Floats32, Ints
-from tskstream.numerics.jit import kernel
+from tskstream.numerics.jit import inlined, kernel
+from tskstream.numerics.vectors import LANES_32 as LANES
+from tskstream.numerics.vectors import load, store
 
 REFRAME_EVERY = 256
 LIGHTEST, HEAVIEST = 1e-12, 1e6  # weights, which must stay well within float32
 
 
-class Batch(NamedTuple):
+class Call(NamedTuple):
+    """The rows that `run` is given, and the scores that it returns."""
+
     X: Floats
     y: Ints  # empty, like `weights`, if the rows are only scored
     weights: Floats
@@ -48,24 +51,24 @@ class Scratch(NamedTuple):
     pair: Floats  # (2 × OPINIONS)
 
 
-@step
-def _measure(p: Parts, w: Scratch, batch: Batch, i: int, done_ahead: bool) -> None:
+@inlined
+def _measure(p: Parts, w: Scratch, call: Call, i: int, done_ahead: bool) -> None:
     """Rows go in pairs. The second is measured again in the tiles that the first has changed."""
     tiles = memory.tiles_in_use(p.memory, p.space)
     for side in range(1 if done_ahead else 2):
-        scale.place(p.scale, batch.X[min(i + side, len(batch.X) - 1)], w.both_z[side])
+        scale.place(p.scale, call.X[min(i + side, len(call.X) - 1)], w.both_z[side])
     for tile in range(tiles if done_ahead else 0):
-        store(w.distances[tile], load(w.both_distances[1, tile]))
-    if not done_ahead or _is_learnt(batch, i - 1):
+        store(w.distances[tile], 0, load(w.both_distances[1, tile], 0))
+    if not done_ahead or _is_learnt(call, i - 1):
         space.measure(p.space, w.both_z, w.pulls, w.both_distances, tiles, done_ahead)
 
 
-@step
-def _is_learnt(batch: Batch, i: int) -> bool:
-    return bool(len(batch.weights) > 0 and batch.weights[i] > 0)
+@inlined
+def _is_learnt(call: Call, i: int) -> bool:
+    return bool(len(call.weights) > 0 and call.weights[i] > 0)
 
 
-@step
+@inlined
 def _score(p: Parts, w: Scratch, views: Floats) -> None:
     opinions, linear = views[1:], w.regressors[w.firing.size + 1 :]
     for j in range(len(w.z)):
@@ -77,18 +80,18 @@ def _score(p: Parts, w: Scratch, views: Floats) -> None:
     blend.mix(p.blend, opinions, views[0])
 
 
-@step
-def _judge(p: Parts, recipe: Recipe, w: Scratch, batch: Batch, i: int, mass: float) -> None:
+@inlined
+def _judge(p: Parts, recipe: Recipe, w: Scratch, call: Call, i: int, mass: float) -> None:
     """Weigh the opinions by what they said when the event was served, if that is known."""
-    opinions, probabilities, drift = batch.scores[i, 1:], batch.scores[i, 0], recipe.blend_drift
-    if len(batch.served) and blend.is_sound(batch.served[i]):
-        opinions, probabilities = batch.served[i, 1:], w.probabilities
+    opinions, probabilities, drift = call.scores[i, 1:], call.scores[i, 0], recipe.blend_drift
+    if len(call.served) and blend.is_sound(call.served[i]):
+        opinions, probabilities = call.served[i, 1:], w.probabilities
         mass, drift = mass * recipe.late_evidence, recipe.late_blend_drift
         blend.mix(p.blend, opinions, probabilities)
-    blend.judge(p.blend, opinions, probabilities, batch.y[i], mass, drift, w.pair)
+    blend.judge(p.blend, opinions, probabilities, call.y[i], mass, drift, w.pair)
 
 
-@step
+@inlined
 def _reframe(p: Parts, only_flat: bool) -> None:
     tiles = memory.tiles_in_use(p.memory, p.space)
     scale.reframe(p.scale, p.space.points[:tiles], only_flat)
@@ -96,14 +99,14 @@ def _reframe(p: Parts, only_flat: bool) -> None:
     conclusions.follow_metric(p.conclusions, p.space.weights)
 
 
-@step
-def _learn(p: Parts, recipe: Recipe, w: Scratch, batch: Batch, i: int) -> None:
-    x, label, seen = batch.X[i], batch.y[i], p.recent.seen[0]
-    mass, novel = min(HEAVIEST, max(LIGHTEST, batch.weights[i])), True
+@inlined
+def _learn(p: Parts, recipe: Recipe, w: Scratch, call: Call, i: int) -> None:
+    x, label, seen = call.X[i], call.y[i], p.recent.seen[0]
+    mass, novel = min(HEAVIEST, max(LIGHTEST, call.weights[i])), True
     p.space.changed[:] = False
     if seen:
         pace = min(mass, 1.0)
-        _judge(p, recipe, w, batch, i, mass)
+        _judge(p, recipe, w, call, i, mass)
         memory.teach_metric(p.memory, p.space, recipe, w.z, label, pace, w.found, w.spare)
         novel = rules.adapt(
             p.rules, p.space, w.distances, w.z, label, pace * recipe.rule_step, w.spare
@@ -117,7 +120,7 @@ def _learn(p: Parts, recipe: Recipe, w: Scratch, batch: Batch, i: int) -> None:
     if rules.is_due(p.rules, recipe, mistaken) and (novel or stirred):
         rule = rules.found_rule(p.rules, p.space, w.z, label)
         conclusions.restart(p.conclusions, rule, w.regressors[: w.firing.size])
-    memory.remember(p.memory, p.space, recipe, w.z, label, mass, batch.scores[i, 1 + MEMORY])
+    memory.remember(p.memory, p.space, recipe, w.z, label, mass, call.scores[i, 1 + MEMORY])
     recent.note(p.recent, p.space, w.z, label, mass, w.fits[FAST])
 
     seen = p.recent.seen[0]
@@ -128,28 +131,28 @@ def _learn(p: Parts, recipe: Recipe, w: Scratch, batch: Batch, i: int) -> None:
             _reframe(p, False)
 
 
-@step
-def _take_rows(p: Parts, recipe: Recipe, w: Scratch, batch: Batch) -> None:
+@inlined
+def _take_rows(p: Parts, recipe: Recipe, w: Scratch, call: Call) -> None:
     done_ahead = False
-    for i in range(len(batch.X)):
+    for i in range(len(call.X)):
         if p.recent.seen[0]:
-            _measure(p, w, batch, i, done_ahead)
-            _score(p, w, batch.scores[i])
+            _measure(p, w, call, i, done_ahead)
+            _score(p, w, call.scores[i])
             done_ahead = not done_ahead
         else:
-            batch.scores[i] = np.nan
-        if _is_learnt(batch, i):
-            _learn(p, recipe, w, batch, i)
+            call.scores[i] = np.nan
+        if _is_learnt(call, i):
+            _learn(p, recipe, w, call, i)
 
 
-@step
-def _is_well_formed(batch: Batch, columns: int) -> bool:
+@inlined
+def _is_well_formed(call: Call, columns: int) -> bool:
     """Kernels check no index, so a batch of the wrong shape would corrupt the model."""
-    good = batch.X.shape[1] == columns and len(batch.y) == len(batch.weights)
-    good &= len(batch.y) == 0 or len(batch.y) == len(batch.X)
-    good &= len(batch.served) == 0 or batch.served.shape == batch.scores.shape
-    for i in range(len(batch.y) if good else 0):
-        good &= not batch.weights[i] > 0 or 0 <= batch.y[i] < batch.scores.shape[2]
+    good = call.X.shape[1] == columns and len(call.y) == len(call.weights)
+    good &= len(call.y) == 0 or len(call.y) == len(call.X)
+    good &= len(call.served) == 0 or call.served.shape == call.scores.shape
+    for i in range(len(call.y) if good else 0):
+        good &= not call.weights[i] > 0 or 0 <= call.y[i] < call.scores.shape[2]
     return bool(good)
 
 
@@ -159,8 +162,8 @@ def run(handle: Handle, X: Floats, y: Ints, weights: Floats, served: Floats) -> 
     p, recipe = handle.parts, handle.recipe
     tiles, columns, _ = p.space.points.shape
     _, classes, n = p.conclusions.A.shape
-    batch = Batch(X, y, weights, served, np.empty((len(X), 1 + OPINIONS, classes)))
-    if not _is_well_formed(batch, columns):
+    call = Call(X, y, weights, served, np.empty((len(X), 1 + OPINIONS, classes)))
+    if not _is_well_formed(call, columns):
         raise ValueError("the batch does not match the model's columns and classes")
     rule_tiles = p.memory.first_tile[0] - RECENT_TILES
     regressors = np.zeros(n, np.float32)
@@ -183,5 +186,5 @@ def run(handle: Handle, X: Floats, y: Ints, weights: Floats, served: Floats) -> 
         np.zeros((BLOCK if len(y) else 0, n), np.float32),
         np.empty((2, OPINIONS)),
     )
-    _take_rows(p, recipe, w, batch)
-    return batch.scores
+    _take_rows(p, recipe, w, call)
+    return call.scores

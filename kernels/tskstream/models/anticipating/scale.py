@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tskstream.models.anticipating.lanes import Shorts, load, maximum, minimum, step, store
-from tskstream.numerics.arrays import Bools, Floats, Floats32
+from tskstream.numerics.arrays import Bools, Floats, Floats32, Ints16
+from tskstream.numerics.jit import inlined
+from tskstream.numerics.vectors import load, maximum, minimum, store
 
 BOUND = 6.0  # where the squash levels off, in units
 GRAIN = 5440  # steps of a coordinate in one unit near the mean
@@ -41,24 +42,24 @@ def new_scale(indicators: Bools) -> Scale:
     return Scale(seen, mean, variance, reach, least_spread, low, high, origin, least_spread.copy())
 
 
-def to_inputs(scale: Scale, coordinates: Shorts) -> Floats:
+def to_inputs(scale: Scale, coordinates: Ints16) -> Floats:
     inputs: Floats = scale.origin + scale.unit * _unsquash(
         coordinates.astype(float), abs(coordinates)
     )
     return inputs
 
 
-@step
+@inlined
 def _squash(value: Any, size: Any) -> Any:
     return value * GRAIN / (1 + size * (1 / BOUND))
 
 
-@step
+@inlined
 def _unsquash(value: Any, size: Any) -> Any:
     return value / (GRAIN - size * (1 / BOUND))
 
 
-@step
+@inlined
 def place(scale: Scale, x: Floats, z: Floats32) -> None:
     """The coordinates z of inputs x. A missing value lies at the mean."""
     for j in range(len(x)):
@@ -67,7 +68,7 @@ def place(scale: Scale, x: Floats, z: Floats32) -> None:
         z[j] = np.rint(_squash(value, abs(value)))
 
 
-@step
+@inlined
 def track(scale: Scale, x: Floats) -> bool:
     """Take in an event, and tell whether a column that has never varied needs a new frame."""
     stirred = False
@@ -92,8 +93,8 @@ def track(scale: Scale, x: Floats) -> bool:
     return stirred
 
 
-@step
-def end_block(scale: Scale, points: Shorts) -> bool:
+@inlined
+def end_block(scale: Scale, points: Ints16) -> bool:
     """Restart each column whose spread, set by an early outlier, dwarfs its range. Tell if any."""
     restarted = False
     for j in range(len(scale.seen)):
@@ -106,8 +107,8 @@ def end_block(scale: Scale, points: Shorts) -> bool:
     return restarted
 
 
-@step
-def reframe(scale: Scale, points: Shorts, only_flat: bool) -> None:
+@inlined
+def reframe(scale: Scale, points: Ints16, only_flat: bool) -> None:
     """Move the frame to the statistics, and the points (tiles × columns × LANES) with it."""
     for j in range(len(scale.seen)):
         if scale.seen[j] == 0 or (only_flat and scale.unit[j] > 0):
@@ -117,8 +118,8 @@ def reframe(scale: Scale, points: Shorts, only_flat: bool) -> None:
             stretch = min(scale.unit[j] / unit, FARTHEST**2)
             shift = min(FARTHEST**3, max(-(FARTHEST**3), (scale.origin[j] - scale.mean[j]) / unit))
             for tile in range(len(points)):
-                z = load(points[tile, j])
+                z = load(points[tile, j], 0)
                 value = _unsquash(z, maximum(z, 0 - z)) * stretch + shift
                 value = minimum(FARTHEST, maximum(-FARTHEST, value))
-                store(points[tile, j], _squash(value, maximum(value, 0 - value)))
+                store(points[tile, j], 0, _squash(value, maximum(value, 0 - value)))
         scale.origin[j], scale.unit[j] = scale.mean[j], unit

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.models.anticipating.lanes import LANES, Shorts, load, step, store
 from tskstream.models.anticipating.scale import GRAIN
-from tskstream.numerics.arrays import Bools, Floats, Floats32, Ints32
+from tskstream.numerics.arrays import Bools, Floats, Floats32, Ints16, Ints32
+from tskstream.numerics.jit import inlined
+from tskstream.numerics.vectors import LANES_32 as LANES
+from tskstream.numerics.vectors import load, store
 
 EMPTY = 1e9  # the padding of a place that holds no point
 FADING = 0.9999  # draws the weights level, so that a column can come back when it starts to matter
@@ -24,7 +26,7 @@ def with_spares(count: int) -> int:
 
 
 class Space(NamedTuple):
-    points: Shorts  # (tiles × columns × LANES) coordinates
+    points: Ints16  # (tiles × columns × LANES) coordinates
     padding: Floats32  # (tiles × LANES) added to each squared distance, so that none is 0
     norms: Floats32  # (tiles × LANES) the padding plus the squared length of the point
     labels: Ints32  # (tiles × LANES)
@@ -49,7 +51,7 @@ def new_space(tiles: int, columns: int) -> Space:
     )
 
 
-@step
+@inlined
 def measure(
     space: Space, Z: Floats32, pulls: Floats32, distances: Floats32, tiles: int, only_changed: bool
 ) -> None:
@@ -68,19 +70,19 @@ def measure(
         a, b = 2 * pair, min(2 * pair + 1, tiles - 1)
         if only_changed and not (space.changed[a] or space.changed[b]):
             continue
-        a_0, a_1 = load(space.norms[a]) + norm_0, load(space.norms[a]) + norm_1
-        b_0, b_1 = load(space.norms[b]) + norm_0, load(space.norms[b]) + norm_1
+        a_0, a_1 = load(space.norms[a], 0) + norm_0, load(space.norms[a], 0) + norm_1
+        b_0, b_1 = load(space.norms[b], 0) + norm_0, load(space.norms[b], 0) + norm_1
         for j in range(Z.shape[1]):
-            in_a, in_b = load(space.points[a, j]), load(space.points[b, j])
+            in_a, in_b = load(space.points[a, j], 0), load(space.points[b, j], 0)
             a_0, a_1 = a_0 + in_a * pulls[0, j], a_1 + in_a * pulls[1, j]
             b_0, b_1 = b_0 + in_b * pulls[0, j], b_1 + in_b * pulls[1, j]
-        store(distances[0, a], a_0)
-        store(distances[1, a], a_1)
-        store(distances[0, b], b_0)
-        store(distances[1, b], b_1)
+        store(distances[0, a], 0, a_0)
+        store(distances[1, a], 0, a_1)
+        store(distances[0, b], 0, b_0)
+        store(distances[1, b], 0, b_1)
 
 
-@step
+@inlined
 def put(space: Space, place: int, z: Floats32, padding: float, label: int, mass: float) -> None:
     """z must hold whole numbers."""
     tile, lane, norm = place // LANES, place % LANES, np.float32(padding)
@@ -93,7 +95,7 @@ def put(space: Space, place: int, z: Floats32, padding: float, label: int, mass:
     space.changed[tile] = True
 
 
-@step
+@inlined
 def climb(space: Space, gradient: Floats32, size: float) -> None:
     """An RMSProp step on the log weights, given the gradient on the weights."""
     columns, mean_step = len(gradient), 0.0
@@ -107,7 +109,7 @@ def climb(space: Space, gradient: Floats32, size: float) -> None:
         space.log_weights[j] = min(WIDEST_RATIO, max(-WIDEST_RATIO, moved))
 
 
-@step
+@inlined
 def adopt_metric(space: Space, variance: Floats, tiles: int) -> None:
     """Put the learnt weights to use, and measure the points of the first tiles anew.
 
@@ -120,8 +122,10 @@ def adopt_metric(space: Space, variance: Floats, tiles: int) -> None:
     for j in range(len(variance)):
         space.weights[j] /= whole * GRAIN**2
     for tile in range(tiles):
-        norm = load(space.padding[tile])
+        norm = load(space.padding[tile], 0)
         for j in range(len(variance)):
-            norm += load(space.points[tile, j]) * space.weights[j] * load(space.points[tile, j])
-        store(space.norms[tile], norm)
+            norm += (
+                load(space.points[tile, j], 0) * space.weights[j] * load(space.points[tile, j], 0)
+            )
+        store(space.norms[tile], 0, norm)
         space.changed[tile] = True

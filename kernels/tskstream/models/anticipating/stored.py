@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from tskstream.models.anticipating.blend import Blend
 from tskstream.models.anticipating.conclusions import GROUP, Conclusions
-from tskstream.models.anticipating.lanes import LANES, aligned
 from tskstream.models.anticipating.memory import Memory
 from tskstream.models.anticipating.parts import Parts
 from tskstream.models.anticipating.recent import Recent
 from tskstream.models.anticipating.rules import Rules
 from tskstream.models.anticipating.scale import Scale
 from tskstream.models.anticipating.space import Space, with_spares
-from tskstream.numerics.arrays import State
+from tskstream.numerics.arrays import State, aligned
+from tskstream.numerics.vectors import LANES_32 as LANES
 
 _BY_PLACE = ("padding", "norms", "labels", "masses")
 _BY_COLUMN = ("weights", "log_weights", "steps")

@@ -1,20 +1,28 @@
-"""DIA-TSK's firing strengths, initial fit and updates.
+"""DIA-TSK's firing strengths, initial fit and updates, for K rules over d columns."""
 
-`scaling` is (3 × d): each column's low end, 1 / range, and scaled mean. `premises` is
-((d + 1) × K): with z scaled, the log of a rule's Gaussian is [z, 1] times its column, up to a term
-that all rules share and normalising removes.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
 from tskstream.numerics.arrays import Floats, Ints
 from tskstream.numerics.blas import gemm
-from tskstream.numerics.jit import kernel, vector_kernel
+from tskstream.numerics.jit import Fields, kernel, vector_kernel
 from tskstream.numerics.least_squares import woodbury
 
 LOW, INVERSE_RANGE, MEAN = range(3)
 MARGIN = 0.5  # how far outside the initial range an input is still followed
 SMALLEST_PROBABILITY = 1e-4
+
+
+class Fit(NamedTuple):
+    scaling: Floats  # (3 × d) each column's LOW end, INVERSE_RANGE and scaled MEAN
+    # ((d + 1) × K) With z scaled, the log of a rule's Gaussian is [z, 1] times its column, up to a
+    # term that all rules share and normalising removes.
+    premises: Floats
+    P: Floats  # (K × K) see least_squares.py
+    A: Floats  # (K × classes) the conclusions
+    wins: Floats  # (K × classes) the weight of the events on which each rule was the strongest
+    won: Floats  # (K × (d + 1)) the weighted sum of their [z, 1]
 
 
 @kernel
@@ -89,7 +97,7 @@ def score(X: Floats, scaling: Floats, premises: Floats, A: Floats) -> Floats:
 
 @kernel
 def credit(Z: Floats, y: Ints, weights: Floats, winners: Ints, wins: Floats, won: Floats) -> None:
-    """Add each row to its strongest rule's sums: `wins` (K × classes) and `won` (K × (d + 1))."""
+    """Add each row to its strongest rule's sums."""
     for i in range(len(Z)):
         if weights[i] != 0:
             wins[winners[i], y[i]] = max(0.0, wins[winners[i], y[i]] + weights[i])
@@ -98,17 +106,16 @@ def credit(Z: Floats, y: Ints, weights: Floats, winners: Ints, wins: Floats, won
 
 
 @kernel
-def learn(
-    X: Floats, y: Ints, weights: Floats,
-    scaling: Floats, premises: Floats, P: Floats, A: Floats, wins: Floats, won: Floats,
-) -> Floats:  # fmt: skip
+def learn(fit_fields: Fields, X: Floats, y: Ints, weights: Floats) -> Floats:
     """Score and learn in blocks."""
+    fit = Fit(*fit_fields)
+    P, A = fit.P, fit.A
     scores = np.empty((len(X), 2, A.shape[1]))
     block = min(max(16, len(P) // 6), 96)
     for start in range(0, len(X), block):
-        Z = scale(X[start : start + block], scaling)
-        G, winners = fire(Z, premises)
-        credit(Z, y[start:], weights[start:], winners, wins, won)
+        Z = scale(X[start : start + block], fit.scaling)
+        G, winners = fire(Z, fit.premises)
+        credit(Z, y[start:], weights[start:], winners, fit.wins, fit.won)
         Y, raw = np.zeros((len(G), A.shape[1])), np.empty((len(G), A.shape[1]))
         for i in range(len(G)):
             if weights[start + i] != 0:

@@ -1,3 +1,7 @@
+"""Holds the first events until they can be fitted, and then the fit."""
+
+from types import MappingProxyType
+
 import numpy as np
 from pydantic import Field
 
@@ -22,7 +26,6 @@ class DiaTskOptions(Options):
     seed: int = Field(0, ge=0, description="Draws the rules' centres.")
 
 
-_ARRAYS = ("initial", "spreads", "premises", "P", "A", "wins", "won")
 _SCALING = {"low": kernels.LOW, "inverse_range": kernels.INVERSE_RANGE, "mean": kernels.MEAN}
 
 
@@ -31,6 +34,8 @@ class DiaTsk(Model):
 
     kind, options_type, views = "dia-tsk", DiaTskOptions, 2
     can_unlearn = True
+    # With the whole table at hand, it fixes its scaling on far more rows than a stream waits for.
+    whole_table_options = MappingProxyType({"initial_events": 10_000})
     options: DiaTskOptions
 
     def __init__(self, options: DiaTskOptions) -> None:
@@ -39,69 +44,69 @@ class DiaTsk(Model):
         self.retraction_window = options.retraction_window
         self.columns = 0
         self.initial: Floats = np.empty((0, 2))  # class, weight, columns; emptied by the fit
-        self.scaling: Floats = np.empty((3, 0))
         self.spreads: Floats = np.empty(0)
-        self.premises: Floats = np.empty((1, 0))
-        self.P: Floats = np.empty((0, 0))
-        self.A: Floats = np.empty((0, 0))
-        self.wins: Floats = np.empty((0, 0))
-        self.won: Floats = np.empty((0, 0))
+        self.fit = kernels.Fit(np.empty((3, 0)), np.empty((1, 0)), *np.empty((4, 0, 0)))
 
     @property
     def ready(self) -> bool:
-        return len(self.P) > 0
+        return len(self.fit.P) > 0
 
     def grow(self, indicators: Bools, classes: int) -> None:
         self.columns = len(indicators)
         self.initial = padded(self.initial, (len(self.initial), 2 + self.columns), np.nan)
         # The ridge solution for a class that no event had is zero.
-        self.A, self.wins = (padded(old, (len(old), classes)) for old in (self.A, self.wins))
+        A, wins = (padded(old, (len(old), classes)) for old in (self.fit.A, self.fit.wins))
+        self.fit = self.fit._replace(A=A, wins=wins)
 
     def score(self, X: Floats) -> Floats:
         if not self.ready:
-            return np.full((len(X), self.views, self.A.shape[1]), np.nan)
-        return kernels.score(X, self.scaling, self.premises, self.A)
+            return np.full((len(X), self.views, self.fit.A.shape[1]), np.nan)
+        return kernels.score(X, self.fit.scaling, self.fit.premises, self.fit.A)
 
     def learn(self, X: Floats, y: Ints, weights: Floats, served: Floats | None = None) -> Learnt:
         if self.ready:
-            fitted = (self.scaling, self.premises, self.P, self.A, self.wins, self.won)
-            return Learnt(kernels.learn(X, y, weights, *fitted))
+            return Learnt(kernels.learn(tuple(self.fit), X, y, weights))
         wanted = self.options.initial_events - len(self.initial)
         chosen, scores = np.flatnonzero(weights > 0)[:wanted], self.score(X)
         rows = np.column_stack((y[chosen], weights[chosen], X[chosen]))
         self.initial = np.concatenate((self.initial, rows))
         if len(chosen) == wanted:
-            self._fit()
+            self._fit_initial()
             rest = slice(chosen[-1] + 1, None)
             scores[rest] = self.learn(X[rest], y[rest], weights[rest]).scores
         return Learnt(scores)
 
     def settle(self) -> None:
         if len(self.initial):
-            self._fit()
+            self._fit_initial()
 
-    def _fit(self) -> None:
+    def _fit_initial(self) -> None:
         y, weights = self.initial[:, 0].astype(np.int64), self.initial[:, 1].copy()
         X, self.initial = self.initial[:, 2:].copy(), self.initial[:0].copy()
-        self.scaling, self.spreads = fit_scaling(X)
+        scaling, self.spreads = fit_scaling(X)
         centres = draw_centres(self.options.rules, self.columns, self.options.seed)
-        self.premises = log_gaussians(centres, self.options.width)
-        K, classes = len(centres), self.A.shape[1]
-        self.P, self.A, self.wins = np.empty((K, K)), np.empty((K, classes)), np.zeros((K, classes))
-        self.won = np.zeros((K, self.columns + 1))
+        K, classes = len(centres), self.fit.A.shape[1]
+        self.fit = kernels.Fit(
+            scaling=scaling,
+            premises=log_gaussians(centres, self.options.width),
+            P=np.empty((K, K)),
+            A=np.empty((K, classes)),
+            wins=np.zeros((K, classes)),
+            won=np.zeros((K, self.columns + 1)),
+        )
         G = self._credit(X, y, weights)
-        kernels.initial_fit(G, y, weights, self.options.ridge, self.P, self.A)
+        kernels.initial_fit(G, y, weights, self.options.ridge, self.fit.P, self.fit.A)
 
     def _credit(self, X: Floats, y: Ints, weights: Floats) -> Floats:
         """Count rows towards their strongest rules, and return their firing strengths."""
-        Z = kernels.scale(X, self.scaling)
-        G, winners = kernels.fire(Z, self.premises)
-        kernels.credit(Z, y, weights, winners, self.wins, self.won)
+        Z = kernels.scale(X, self.fit.scaling)
+        G, winners = kernels.fire(Z, self.fit.premises)
+        kernels.credit(Z, y, weights, winners, self.fit.wins, self.fit.won)
         return G
 
     def fire(self, X: Floats) -> tuple[Floats, Ints]:
         """Normalised firing strengths, and each row's strongest rule."""
-        return kernels.fire(kernels.scale(X, self.scaling), self.premises)
+        return kernels.fire(kernels.scale(X, self.fit.scaling), self.fit.premises)
 
     def unlearn(self, x: Floats, y: int, weight: float) -> None:
         if not self.ready:
@@ -110,11 +115,11 @@ class DiaTsk(Model):
             self.initial = np.delete(self.initial, np.flatnonzero(match)[-1], axis=0)
             return
         (g,) = self._credit(x[None], np.array([y]), np.array([-weight]))
-        target = np.eye(self.A.shape[1])[y]
-        sherman_morrison(self.P, self.A, g, target, -weight, np.empty_like(target))
+        target = np.eye(self.fit.A.shape[1])[y]
+        sherman_morrison(self.fit.P, self.fit.A, g, target, -weight, np.empty_like(target))
 
     def _in_own_units(self, Z: Floats) -> Floats:
-        low, inverse = self.scaling[kernels.LOW], self.scaling[kernels.INVERSE_RANGE]
+        low, inverse = self.fit.scaling[kernels.LOW], self.fit.scaling[kernels.INVERSE_RANGE]
         return np.asarray(low + np.divide(Z, inverse, out=np.zeros_like(Z), where=inverse > 0))
 
     def rules(self) -> RuleBase:
@@ -123,13 +128,13 @@ class DiaTsk(Model):
         Its own parameters mean little alone: its centre is a random point that may be far from any
         event, and wide rules overlap, so that their rows of A cancel.
         """
-        grid, weight = self.premises[:-1].T * self.options.width**2, self.won[:, -1:]
+        grid, weight = self.fit.premises[:-1].T * self.options.width**2, self.fit.won[:, -1:]
         centres = self._in_own_units(
-            np.divide(self.won[:, :-1], weight, out=grid, where=weight > 1e-9)
+            np.divide(self.fit.won[:, :-1], weight, out=grid, where=weight > 1e-9)
         )
-        means, steps = self._in_own_units(self.scaling[kernels.MEAN]), np.diag(self.spreads)
+        means, steps = self._in_own_units(self.fit.scaling[kernels.MEAN]), np.diag(self.spreads)
         swing = np.abs(self.score(means + steps) - self.score(means - steps))[:, 1].sum(1) + 1e-12
-        shares = self.wins + 1e-9
+        shares = self.fit.wins + 1e-9
         return RuleBase(
             ids=np.arange(len(centres)),
             centres=padded(centres, (len(centres), self.columns), np.nan),
@@ -141,7 +146,7 @@ class DiaTsk(Model):
         )
 
     def rule_ids(self) -> Ints:
-        return np.arange(len(self.P))
+        return np.arange(len(self.fit.P))
 
     def explain(self, X: Floats, classes: Ints) -> Explanation:
         """The base is the score of an average event.
@@ -150,23 +155,26 @@ class DiaTsk(Model):
         m times the change in its log, which is linear in the columns. So the split is exact.
         """
         average = np.full((1, X.shape[1]), np.nan)
-        G, G0, A = self.fire(X)[0], self.fire(average)[0], self.A.T[classes]
+        G, G0, A = self.fire(X)[0], self.fire(average)[0], self.fit.A.T[classes]
         base = (G0 * A).sum(1)
         growth = np.log(np.maximum(G, 1e-300)) - np.log(np.maximum(G0, 1e-300))
         close = np.abs(growth) < 1e-6
         m = np.where(close, (G + G0) / 2, (G - G0) / np.where(close, 1, growth))
         pull = m * (A - (m * A).sum(1, keepdims=True) / m.sum(1, keepdims=True))
-        moved = kernels.scale(X, self.scaling) - kernels.scale(average, self.scaling)
-        by_column = padded((pull @ self.premises.T * moved)[:, :-1], X.shape)
+        moved = kernels.scale(X, self.fit.scaling) - kernels.scale(average, self.fit.scaling)
+        by_column = padded((pull @ self.fit.premises.T * moved)[:, :-1], X.shape)
         return Explanation((G * A).sum(1), base, G * (A - base[:, None]), by_column)
 
     def state(self) -> State:
-        scaling = {name: self.scaling[row] for name, row in _SCALING.items()}
-        return {"scaling": scaling} | {name: getattr(self, name) for name in ("columns", *_ARRAYS)}
+        scaling = {name: self.fit.scaling[row] for name, row in _SCALING.items()}
+        fit = dict(sorted(self.fit._asdict().items())) | {"scaling": scaling}
+        return {"columns": self.columns, "initial": self.initial, "spreads": self.spreads, **fit}
 
     def load(self, state: State) -> None:
-        for name in ("columns", *_ARRAYS):
-            setattr(self, name, state[name])
-        self.scaling = np.array(
-            [state["scaling"][name] for name in sorted(_SCALING, key=_SCALING.__getitem__)]
-        )
+        self.columns, self.initial = state["columns"], state["initial"]
+        self.spreads = state["spreads"]
+        scaling = np.empty((len(_SCALING), len(self.spreads)))
+        for name, row in _SCALING.items():
+            scaling[row] = state["scaling"][name]
+        fit = {name: state[name] for name in kernels.Fit._fields}
+        self.fit = kernels.Fit(**fit | {"scaling": scaling})

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from tskstream.models.parafis.lanes import inlined
-from tskstream.models.parafis.symmetric import combine, dot, times, update
+from tskstream.models.parafis.symmetric import combine, times, update
 from tskstream.numerics.arrays import Floats
+from tskstream.numerics.jit import inlined
+from tskstream.numerics.vectors import dot
 
 # A removal whose denominator is this close to 0 would be all rounding error, and is skipped.
 LEAST_DENOMINATOR = 1e-9

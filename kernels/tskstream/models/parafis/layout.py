@@ -30,7 +30,7 @@ def with_spares(regressors: int) -> int:
     return -(-regressors // ROOM_STEP) * ROOM_STEP
 
 
-class Settings(NamedTuple):
+class KernelOptions(NamedTuple):
     """The options as the kernels take them."""
 
     slow_memory: float

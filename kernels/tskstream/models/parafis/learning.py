@@ -3,7 +3,6 @@
 import numpy as np
 
 from tskstream.models.parafis.conclusions import learn_and_forget
-from tskstream.models.parafis.lanes import inlined
 from tskstream.models.parafis.layout import (
     FAST,
     LEAD,
@@ -12,16 +11,23 @@ from tskstream.models.parafis.layout import (
     SHARPNESS,
     SLOW,
     WORK_ROWS,
+    KernelOptions,
     Recent,
     Rules,
-    Settings,
 )
 from tskstream.models.parafis.options import HISTORY
 from tskstream.models.parafis.premises import adapt, membership, separability
 from tskstream.models.parafis.scaling import scale
-from tskstream.models.parafis.scoring import blend, fire, likeliest, sharpened, softmax
+from tskstream.models.parafis.scoring import (
+    blend,
+    fire,
+    likeliest,
+    memberships_of,
+    sharpened,
+    softmax,
+)
 from tskstream.numerics.arrays import Floats, Ints
-from tskstream.numerics.jit import kernel
+from tskstream.numerics.jit import inlined, kernel
 
 # What `learn_rows` asks of its caller, if not to split a rule.
 NOTHING, FIRST_RULE, RENEWAL = -1, -2, -3
@@ -32,11 +38,11 @@ USAGE_RATE = 0.02
 
 
 @inlined
-def _winner(classes: Ints, firing: Floats, label: int) -> int:
+def _winner(classes: Ints, memberships: Floats, label: int) -> int:
     """The rule of this class that fires most, active or not. -1 if the class has none."""
     winner = -1
     for r in range(len(classes)):
-        if classes[r] == label and (winner < 0 or abs(firing[r]) > abs(firing[winner])):
+        if classes[r] == label and (winner < 0 or memberships[r] > memberships[winner]):
             winner = r
     return winner
 
@@ -64,12 +70,12 @@ def _weigh(
 
 @inlined
 def _adapt_winner(
-    rules: Rules, settings: Settings, winner: int, z: Floats, weight: float, work: Floats
+    rules: Rules, options: KernelOptions, winner: int, z: Floats, weight: float, work: Floats
 ) -> bool:
     """Move the winner's three premises, and say whether it must now split."""
     # One heavy event must not look like a drift, so it counts as a single one here.
     weight = min(weight, 1.0)
-    memories = (np.inf, settings.slow_memory, settings.fast_memory)
+    memories = (np.inf, options.slow_memory, options.fast_memory)
     centres, precisions = rules.centres[winner], rules.precisions[winner]
     for part in range(PARTS):
         mass = min(rules.masses[winner, part] + weight, memories[part])
@@ -79,9 +85,9 @@ def _adapt_winner(
     for r in range(len(rules.usage)):
         if rules.classes[r] == rules.classes[winner]:
             rules.usage[r] += USAGE_RATE * ((r == winner) - rules.usage[r])
-    if rules.wins[winner] <= settings.min_events or rules.usage[winner] < settings.min_share:
+    if rules.wins[winner] <= options.min_events or rules.usage[winner] < options.min_share:
         return False
-    return separability(precisions, centres, work) > settings.separation
+    return separability(precisions, centres, work) > options.separation
 
 
 @inlined
@@ -95,7 +101,7 @@ def _note(recent: Recent, slot: int, x: Floats, z: Floats) -> None:
 @inlined
 def _learn_conclusions(
     rules: Rules,
-    settings: Settings,
+    options: KernelOptions,
     scaled: Floats,
     time: int,
     label: int,
@@ -105,13 +111,13 @@ def _learn_conclusions(
     work: Floats,
 ) -> None:
     """Teach every part the event at `time`, and have it forget the one that leaves its window."""
-    slot, old_slot = time % HISTORY, (time - settings.window) % HISTORY
+    slot, old_slot = time % HISTORY, (time - options.window) % HISTORY
     z, old, windows = scaled[slot], scaled[old_slot], rules.windows
     for r in range(len(shares)):
         for part in range(PARTS):
             new_weight, old_weight = weight * shares[r, part], windows[r, part, old_slot]
             windows[r, part, old_slot] = 0.0
-            if part >= settings.first_forgetful:
+            if part >= options.first_forgetful:
                 windows[r, part, slot] = new_weight
             if new_weight > 0 or old_weight > 0:
                 C, conclusion = rules.correlations[r, part], rules.conclusions[r, part]
@@ -126,7 +132,7 @@ def learn_rows(
     recent: Recent,
     frame: Floats,
     gauges: Floats,
-    settings: Settings,
+    options: KernelOptions,
     seen: int,
     pause_at: int,
     X: Floats,
@@ -142,17 +148,19 @@ def learn_rows(
     precisions, centres, conclusions = rules.precisions, rules.centres, rules.conclusions
     count, _, classes, n = conclusions.shape
     z, work = np.zeros(n), np.empty((WORK_ROWS, n))
-    firing, shares = np.empty(count), np.empty((count, PARTS))
+    by_rule, shares = np.empty((2, count)), np.empty((count, PARTS))
+    memberships, firing = by_rule[0], by_rule[1]
     outputs, means = np.empty((PARTS, count, classes)), np.empty((PARTS, classes))
     for i in range(start, len(X)):
         scale(frame, X[i], z)
-        total = fire(precisions, centres, z, settings.active_rules, firing, work)
+        memberships_of(precisions, centres, z, memberships, work)
+        total = fire(memberships, options.active_rules, firing)
         blend(conclusions, PRINCIPAL, z, firing, total, outputs[PRINCIPAL], means[PRINCIPAL])
         softmax(means[PRINCIPAL], gauges[SHARPNESS], scores[i, 0])
         if weights[i] == 0:
             continue
         label, weight = y[i], min(weights[i], HEAVIEST)
-        winner = _winner(rules.classes, firing, label)
+        winner = _winner(rules.classes, memberships, label)
         if winner < 0:
             return i, seen, FIRST_RULE
 
@@ -161,16 +169,16 @@ def learn_rows(
         for part in range(SLOW, PARTS):
             blend(conclusions, part, z, firing, total, outputs[part], means[part])
         _learn_conclusions(
-            rules, settings, recent.scaled, seen, label, weight, shares, outputs, work
+            rules, options, recent.scaled, seen, label, weight, shares, outputs, work
         )
         seen += 1
 
         gauges[SHARPNESS] = sharpened(gauges[SHARPNESS], means[PRINCIPAL], scores[i, 0], label)
         gained = (likeliest(means[SLOW]) == label) - (likeliest(means[PRINCIPAL]) == label)
         gauges[LEAD] = max(gauges[LEAD] + gained, 0.0)
-        if _adapt_winner(rules, settings, winner, z, weight, work):
+        if _adapt_winner(rules, options, winner, z, weight, work):
             return i + 1, seen, winner
-        if gauges[LEAD] >= settings.renewal_lead:
+        if gauges[LEAD] >= options.renewal_lead:
             return i + 1, seen, RENEWAL
         if seen == pause_at:
             return i + 1, seen, NOTHING

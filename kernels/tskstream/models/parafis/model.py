@@ -10,12 +10,12 @@ from tskstream.models.parafis.layout import (
     PRINCIPAL,
     SHARPNESS,
     SLOW,
+    KernelOptions,
     Recent,
-    Settings,
     with_spares,
 )
 from tskstream.models.parafis.options import HISTORY, WARM_UP, ParaFisOptions
-from tskstream.models.parafis.reading import Reader
+from tskstream.models.parafis.reading import Readout
 from tskstream.numerics.arrays import Bools, Floats, Ints, State, padded
 
 FIRST_SHARPNESS = 4.0
@@ -48,7 +48,7 @@ class ParaFis(Model):
         self._held: list[tuple[int, float]] = []  # labels and weights, during the warm-up
         self._seen = 0
         self._next_id = 0
-        self._settings = self._resolved_options()
+        self._kernel_options = self._resolved_options()
 
     @property
     def ready(self) -> bool:
@@ -65,7 +65,7 @@ class ParaFis(Model):
             padded(self._recent.scaled, (HISTORY, n)),
         )
         self._rules = structure.enlarged(self._rules, len(self._rules.ids), n, classes)
-        self._settings = self._resolved_options()
+        self._kernel_options = self._resolved_options()
 
     def score(self, X: Floats) -> Floats:
         rules = self._rules
@@ -106,7 +106,7 @@ class ParaFis(Model):
         while row < len(X):
             review_at = _next_review(self._seen)
             row, self._seen, request = learning.learn_rows(
-                self._rules, self._recent, self._frame, self._gauges, self._settings,
+                self._rules, self._recent, self._frame, self._gauges, self._kernel_options,
                 self._seen, review_at, X, y, weights, scores, row,
             )  # fmt: skip
             if request == learning.FIRST_RULE:
@@ -121,12 +121,12 @@ class ParaFis(Model):
                 splits.append(self._split(row - 1, request))
             if request != learning.NOTHING:
                 # A conclusion that does not forget keeps for good the events it came with.
-                self._rules.windows[:, : self._settings.first_forgetful] = 0
+                self._rules.windows[:, : self._kernel_options.first_forgetful] = 0
             if self._seen == review_at:
                 self._review_scales()
                 if self._seen % REBUILD_EVERY == 0:
                     upkeep.rebuild_correlations(
-                        self._rules, self._recent.scaled, self._settings.first_forgetful
+                        self._rules, self._recent.scaled, self._kernel_options.first_forgetful
                     )
         return tuple(splits)
 
@@ -145,7 +145,7 @@ class ParaFis(Model):
             place = structure.least_used(self._rules, rule)
         structure.split(self._rules, rule, place)
         self._rules.ids[place] = self._new_id()
-        return self._reader().split(row, rule, place)
+        return self._readout().split(row, rule, place)
 
     def _new_id(self) -> int:
         self._next_id += 1
@@ -159,12 +159,12 @@ class ParaFis(Model):
             upkeep.rescale(self._rules, factors)
             scaled *= factors
 
-    def _resolved_options(self) -> Settings:
+    def _resolved_options(self) -> KernelOptions:
         options, columns = self.options, self._frame.shape[1]
         # By chance alone, the fast centre strays by about √(columns / 2·memory) radii.
         fast_memory = max(options.fast_memory or 10 + 1.5 * columns, columns)
         renewal_lead = options.renewal_lead if self._renews else 0
-        return Settings(
+        return KernelOptions(
             slow_memory=float(max(options.slow_memory, 4 * fast_memory)),
             fast_memory=float(fast_memory),
             separation=options.separation,
@@ -176,15 +176,18 @@ class ParaFis(Model):
             first_forgetful=_FIRST_FORGETFUL[options.strategy],
         )
 
-    def _reader(self) -> Reader:
+    def _readout(self) -> Readout:
         history, columns = self._recent.raw[: self._seen], len(self._indicators)
-        return Reader(self._rules, self._frame, self.options.active_rules, history, columns)
+        return Readout(self._rules, self._frame, self.options.active_rules, history, columns)
 
     def rules(self) -> RuleBase:
-        return self._reader().rule_base(self._gauges[SHARPNESS])
+        return self._readout().rule_base(self._gauges[SHARPNESS])
+
+    def rule_ids(self) -> Ints:
+        return self._rules.ids.copy()
 
     def explain(self, X: Floats, classes: Ints) -> Explanation:
-        return self._reader().explanation(X, classes)
+        return self._readout().explanation(X, classes)
 
     def state(self) -> State:
         used = 1 + self._frame.shape[1]
@@ -210,4 +213,4 @@ class ParaFis(Model):
         self._recent = Recent(raw=state["recent"]["raw"], scaled=scaled)
         self._gauges[SHARPNESS], self._gauges[LEAD] = state["sharpness"], state["lead"]
         self._seen, self._next_id = state["seen"], state["next_id"]
-        self._settings = self._resolved_options()
+        self._kernel_options = self._resolved_options()

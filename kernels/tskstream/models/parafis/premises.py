@@ -5,10 +5,11 @@
 
 import numpy as np
 
-from tskstream.models.parafis.lanes import inlined
 from tskstream.models.parafis.layout import FAST, LEAST_VARIANCE, PARTS, SLOW
-from tskstream.models.parafis.symmetric import column, combine, dot, quadratic, times, update
+from tskstream.models.parafis.symmetric import column, combine, quadratic, times, update
 from tskstream.numerics.arrays import Floats
+from tskstream.numerics.jit import inlined
+from tskstream.numerics.vectors import dot
 
 
 @inlined

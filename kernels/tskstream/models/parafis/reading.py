@@ -16,7 +16,7 @@ def _ratio(above: Floats, below: Floats) -> Floats:
     return above / np.where(below > 0, below, np.inf)
 
 
-class Reader:
+class Readout:
     """A view of a model, good until it next learns. `history` holds its recent raw events."""
 
     def __init__(
@@ -33,9 +33,7 @@ class Reader:
     def rule_base(self, sharpness: float) -> RuleBase:
         rules = self._rules
         centres, conclusions = rules.centres[:, PRINCIPAL], rules.conclusions[:, PRINCIPAL]
-        probabilities = np.empty(conclusions.shape[:2])
-        for centre, conclusion, row in zip(centres, conclusions, probabilities, strict=True):
-            scoring.softmax(conclusion @ centre, sharpness, row)
+        at_centres = np.array(list(map(np.matmul, conclusions, centres)))
         shares = self._shares(self._recent)
         effects = (shares.mean(0) @ np.abs(conclusions).sum(1) * self._spread)[self._read]
         if not effects.any():
@@ -44,7 +42,7 @@ class Reader:
         return RuleBase(
             ids=rules.ids.copy(),
             centres=self._in_units(centres),
-            probabilities=probabilities,
+            probabilities=scoring.probabilities_of(at_centres, sharpness),
             coverage=np.bincount(shares.argmax(1), minlength=len(centres)) / len(shares),
             means=self._in_units(self._mean),
             spreads=self._widened(spreads, np.nan),

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from tskstream.models.parafis.lanes import inlined
 from tskstream.numerics.arrays import Bools, Floats
-from tskstream.numerics.jit import kernel
+from tskstream.numerics.jit import inlined, kernel
 
 ORIGIN, GAIN = range(2)  # the rows of a frame (2 × columns); a gain of 0 mutes its column
 LIMIT = 3.0  # scaled values are clamped here: about ten standard deviations of a normal column

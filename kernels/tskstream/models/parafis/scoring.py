@@ -2,32 +2,37 @@
 
 import numpy as np
 
-from tskstream.models.parafis.lanes import inlined
 from tskstream.models.parafis.layout import PRINCIPAL, WORK_ROWS
 from tskstream.models.parafis.premises import membership
 from tskstream.models.parafis.scaling import scale
-from tskstream.models.parafis.symmetric import dot
 from tskstream.numerics.arrays import Floats
-from tskstream.numerics.jit import kernel
+from tskstream.numerics.jit import inlined, kernel
+from tskstream.numerics.vectors import dot
 
 SHARPNESS_RATE = 0.05
 SHARPNESS_RANGE = (0.1, 50.0)
 
 
 @inlined
-def fire(
-    precisions: Floats, centres: Floats, z: Floats, active: int, firing: Floats, work: Floats
-) -> float:
-    """Fill in the memberships, negating all but the `active` highest. Returns the sum of those."""
+def memberships_of(
+    precisions: Floats, centres: Floats, z: Floats, out: Floats, work: Floats
+) -> None:
+    for r in range(len(out)):
+        out[r] = membership(precisions[r, PRINCIPAL], centres[r, PRINCIPAL], z, work)
+
+
+@inlined
+def fire(memberships: Floats, active: int, firing: Floats) -> float:
+    """Fill in the `active` highest memberships, and 0 for the other rules. Returns their sum."""
     for r in range(len(firing)):
-        firing[r] = -membership(precisions[r, PRINCIPAL], centres[r, PRINCIPAL], z, work)
+        firing[r] = 0.0
     total = 0.0
     for _ in range(min(active, len(firing))):
-        best = 0
+        best, highest = 0, -1.0
         for r in range(len(firing)):
-            if firing[r] < firing[best]:
-                best = r
-        firing[best] = -firing[best]
+            if firing[r] == 0 and memberships[r] > highest:
+                best, highest = r, memberships[r]
+        firing[best] = memberships[best]
         total += firing[best]
     return total
 
@@ -94,22 +99,34 @@ def score_rows(
 ) -> Floats:
     count, _, classes, n = conclusions.shape
     z, work = np.zeros(n), np.empty((WORK_ROWS, n))
-    firing, mean = np.empty(count), np.empty(classes)
+    by_rule, mean = np.empty((2, count)), np.empty(classes)
+    memberships, firing = by_rule[0], by_rule[1]
     outputs, scores = np.empty((count, classes)), np.empty((len(X), 1, classes))
     for i in range(len(X)):
         scale(frame, X[i], z)
-        total = fire(precisions, centres, z, active, firing, work)
+        memberships_of(precisions, centres, z, memberships, work)
+        total = fire(memberships, active, firing)
         blend(conclusions, PRINCIPAL, z, firing, total, outputs, mean)
         softmax(mean, sharpness, scores[i, 0])
     return scores
 
 
 @kernel
+def probabilities_of(scores: Floats, sharpness: float) -> Floats:
+    probabilities = np.empty_like(scores)
+    for i in range(len(scores)):
+        softmax(scores[i], sharpness, probabilities[i])
+    return probabilities
+
+
+@kernel
 def shares_of_rows(precisions: Floats, centres: Floats, active: int, Z: Floats) -> Floats:
     """The normalised memberships β̄ (rows × rules) of scaled rows."""
     shares, work = np.empty((len(Z), len(centres))), np.empty((WORK_ROWS, Z.shape[1]))
+    memberships = np.empty(len(centres))
     for i in range(len(Z)):
-        total = fire(precisions, centres, Z[i], active, shares[i], work)
+        memberships_of(precisions, centres, Z[i], memberships, work)
+        total = fire(memberships, active, shares[i])
         for r in range(len(centres)):
-            shares[i, r] = max(shares[i, r], 0.0) / total
+            shares[i, r] /= total
     return shares

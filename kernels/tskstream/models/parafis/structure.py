@@ -13,20 +13,13 @@ from tskstream.models.parafis.layout import (
 )
 from tskstream.models.parafis.options import HISTORY
 from tskstream.models.parafis.symmetric import tiled
-from tskstream.numerics.arrays import Floats
-
-_CACHE_LINE = 64
+from tskstream.numerics.arrays import Floats, aligned
 
 
 def _identities(count: int, n: int, multiple: float) -> Floats:
-    """A tiled matrix for each part of each rule, on cache lines, where loads are fastest."""
+    """A tiled matrix for each part of each rule."""
     one = tiled(multiple * np.eye(n))
-    size = count * PARTS * len(one)
-    memory = np.empty(size + _CACHE_LINE // 8)
-    start = -memory.ctypes.data % _CACHE_LINE // 8
-    matrices = memory[start : start + size].reshape(count, PARTS, len(one))
-    matrices[:] = one
-    return matrices
+    return aligned(np.broadcast_to(one, (count, PARTS, len(one))))
 
 
 def blank(count: int, n: int, classes: int) -> Rules:

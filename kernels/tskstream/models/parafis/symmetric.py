@@ -10,27 +10,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tskstream.models.parafis.lanes import (
-    LANES,
-    TILE,
-    add,
-    add_up,
+from tskstream.numerics.arrays import Floats, Ints
+from tskstream.numerics.jit import inlined
+from tskstream.numerics.vectors import LANES_64 as LANES
+from tskstream.numerics.vectors import (
+    SQUARE,
     as_columns,
     as_rows,
     column_sums,
-    inlined,
     load,
-    load_tile,
-    multiply,
+    load_square,
     multiply_add,
-    multiply_add_tiles,
-    multiply_tiles,
     row_sums,
     splat,
     store,
-    store_tile,
+    total,
 )
-from tskstream.numerics.arrays import Floats, Ints
 
 
 @cache
@@ -49,19 +44,10 @@ def tiled(dense: NDArray[Any]) -> NDArray[Any]:
 
 
 @inlined
-def dot(a: Floats, b: Floats) -> float:
-    sums = splat(0.0)
-    for j in range(0, len(a), LANES):
-        sums = multiply_add(load(a, j), load(b, j), sums)
-    total: float = add_up(sums)
-    return total
-
-
-@inlined
 def combine(p: float, a: Floats, q: float, b: Floats, out: Floats) -> None:
     """out = p·a + q·b."""
     for j in range(0, len(a), LANES):
-        store(out, j, multiply_add(splat(p), load(a, j), multiply(splat(q), load(b, j))))
+        store(out, j, multiply_add(p, load(a, j), q * load(b, j)))
 
 
 @inlined
@@ -71,11 +57,10 @@ def quadratic(M: Floats, a: Floats) -> float:
     for i in range(0, len(a), LANES):
         ai = as_columns(load(a, i))
         for j in range(0, i + 1, LANES):
-            aj = multiply(splat(1.0 if i == j else 2.0), load(a, j))
-            sums = multiply_add(column_sums(multiply_tiles(load_tile(M, place), ai)), aj, sums)
-            place += TILE
-    total: float = add_up(sums)
-    return total
+            aj = (1.0 if i == j else 2.0) * load(a, j)
+            sums = multiply_add(column_sums(load_square(M, place) * ai), aj, sums)
+            place += SQUARE
+    return float(total(sums))
 
 
 @inlined
@@ -85,13 +70,13 @@ def times(M: Floats, a: Floats, out: Floats) -> None:
     for i in range(0, len(a), LANES):
         ai, products = as_columns(load(a, i)), as_rows(splat(0.0))
         for j in range(0, i, LANES):
-            tile = load_tile(M, place)
-            products = multiply_add_tiles(tile, as_rows(load(a, j)), products)
-            store(out, j, add(load(out, j), column_sums(multiply_tiles(tile, ai))))
-            place += TILE
-        diagonal = column_sums(multiply_tiles(load_tile(M, place), ai))
-        store(out, i, add(diagonal, row_sums(products)) if i else diagonal)
-        place += TILE
+            tile = load_square(M, place)
+            products = multiply_add(tile, as_rows(load(a, j)), products)
+            store(out, j, load(out, j) + column_sums(tile * ai))
+            place += SQUARE
+        diagonal = column_sums(load_square(M, place) * ai)
+        store(out, i, diagonal + row_sums(products) if i else diagonal)
+        place += SQUARE
 
 
 @inlined
@@ -100,10 +85,10 @@ def column(M: Floats, k: int, out: Floats) -> None:
     side, offset = k // LANES, k % LANES
     for i in range(len(out) // LANES):
         if i <= side:
-            store(out, i * LANES, load(M, (side * (side + 1) // 2 + i) * TILE + offset * LANES))
+            store(out, i * LANES, load(M, (side * (side + 1) // 2 + i) * SQUARE + offset * LANES))
         else:
             for row in range(LANES):
-                out[i * LANES + row] = M[(i * (i + 1) // 2 + side) * TILE + row * LANES + offset]
+                out[i * LANES + row] = M[(i * (i + 1) // 2 + side) * SQUARE + row * LANES + offset]
 
 
 @inlined
@@ -114,10 +99,10 @@ def update(M: Floats, u: Floats, sign: float, v: Floats, growth: float) -> None:
     """
     place = 0
     for i in range(0, len(u), LANES):
-        ui = as_columns(multiply(splat(-1.0), load(u, i)))
-        vi = as_columns(multiply(splat(sign), load(v, i)))
+        ui = as_columns(-1.0 * load(u, i))
+        vi = as_columns(sign * load(v, i))
         for j in range(0, i + 1, LANES):
-            tile = multiply_add_tiles(ui, as_rows(load(u, j)), load_tile(M, place))
-            tile = multiply_add_tiles(vi, as_rows(load(v, j)), tile)
-            store_tile(M, place, multiply_tiles(as_rows(splat(growth)), tile))
-            place += TILE
+            tile = multiply_add(ui, as_rows(load(u, j)), load_square(M, place))
+            tile = multiply_add(vi, as_rows(load(v, j)), tile)
+            store(M, place, growth * tile)
+            place += SQUARE

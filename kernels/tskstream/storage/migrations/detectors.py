@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from tskstream.numerics.arrays import Floats, State
 
 
@@ -37,11 +39,19 @@ def _named(memory: Floats, fields: str) -> State:
     return {"fields": fields, "values": memory.reshape(-1, fields.count(" ") + 1)}
 
 
+def _with_came_back(table: State, ended: str = "ended") -> State:
+    """Version 1 said that an alarm had ended at the old level by a negative `ended`."""
+    column = table["fields"].split().index(ended)
+    values = np.column_stack((table["values"], table["values"][:, column] < 0))
+    values[:, column] = abs(values[:, column])
+    return {"fields": f"{table['fields']} {ended.replace('ended', 'came_back')}", "values": values}
+
+
 def _data_2(state: State) -> State:
     return {
         "episode": _named(state["episode"], _EPISODE_1),
         "tallies": _named(state["tallies"], _TALLY_1),
-        "signals": _named(state["signals"], _SIGNAL_1),
+        "signals": _with_came_back(_named(state["signals"], _SIGNAL_1)),
     }
 
 
@@ -49,8 +59,8 @@ def _performance_2(state: State) -> State:
     return {
         "episode": _named(state["episode"], _EPISODE_1),
         "grades": _named(state["grades"], _GRADES_1),
-        "rates": _named(state["rates"], _RATE_1),
-        "slow": _named(state["slow"], _SLOW_VIEW_1),
+        "rates": _with_came_back(_named(state["rates"], _RATE_1)),
+        "slow": _with_came_back(_named(state["slow"], _SLOW_VIEW_1), "rate.ended"),
         "recent": state["recent"],
     }
 

@@ -5,9 +5,8 @@ So the labels that come out, and their order, do not depend on where polls were 
 
 from typing import NamedTuple
 
-from tskstream.models.anticipating.lanes import step
 from tskstream.numerics.arrays import Ints, Ints32
-from tskstream.numerics.jit import kernel
+from tskstream.numerics.jit import inlined, kernel
 from tskstream_worker.tasks.join.ring import END, FIRST, NOT_FOUND, Ring, find, push
 
 # An entry's mark is the code of the label that it holds, or one of these.
@@ -49,7 +48,7 @@ class Meeting(NamedTuple):
     due: Ints  # for each label to be learnt: the event's NUMBER, CODE, and events taken BEFORE it
 
 
-@step
+@inlined
 def _send(m: Meeting, number: int, code: int) -> None:
     row = m.progress[DUE_COUNT]
     m.due[row, NUMBER], m.due[row, CODE], m.due[row, BEFORE] = (
@@ -60,7 +59,7 @@ def _send(m: Meeting, number: int, code: int) -> None:
     m.progress[DUE_COUNT] += 1
 
 
-@step
+@inlined
 def _label(m: Meeting, number: int, code: int) -> None:
     # Learnt at once, reported labels would crowd ahead of the defaults of their own time.
     is_held = m.limits.default_code != NO_DEFAULT
@@ -69,7 +68,7 @@ def _label(m: Meeting, number: int, code: int) -> None:
         _send(m, number, code)
 
 
-@step
+@inlined
 def _let_event_go(m: Meeting, is_aged: bool) -> None:
     number, default = m.events.span[FIRST], m.limits.default_code
     mark = m.events.marks[number % len(m.events.marks)]
@@ -84,7 +83,7 @@ def _let_event_go(m: Meeting, is_aged: bool) -> None:
             _send(m, number, default)
 
 
-@step
+@inlined
 def _expire(m: Meeting, time: int) -> None:
     """Move the clock, and let go of what is too old or too many."""
     m.progress[CLOCK] = max(m.progress[CLOCK], time)
@@ -105,7 +104,7 @@ def _expire(m: Meeting, time: int) -> None:
         early.span[FIRST] += 1
 
 
-@step
+@inlined
 def _take_event(m: Meeting, high: int, low: int, time: int) -> None:
     m.progress[EVENTS_TAKEN] += 1
     if not (high or low):
@@ -129,7 +128,7 @@ def _take_event(m: Meeting, high: int, low: int, time: int) -> None:
         m.progress[EARLY_HELD] -= 1
 
 
-@step
+@inlined
 def _take_label(m: Meeting, high: int, low: int, time: int, code: int) -> None:
     number = find(m.events, high, low)
     place = number % len(m.events.marks)

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tskstream.models.anticipating.lanes import step
 from tskstream.numerics.arrays import Ints, Ints32
-from tskstream.numerics.jit import kernel
+from tskstream.numerics.jit import inlined, kernel
 
 NOT_FOUND = -1
 FIRST, END = range(2)
@@ -52,7 +51,7 @@ def has_room(ring: Ring, count: int) -> bool:
     return bool(ring.span[END] - ring.span[FIRST] + count <= len(ring.times))
 
 
-@step
+@inlined
 def push(ring: Ring, high: int, low: int, time: int, mark: int) -> None:
     """There must be room."""
     number, size, bucket = ring.span[END], len(ring.times), high & (len(ring.newest) - 1)
@@ -69,7 +68,7 @@ def _push_all(ring: Ring, ids: Ints, times: Ints, marks: Ints32) -> None:
         push(ring, ids[i, 0], ids[i, 1], times[i], marks[i])
 
 
-@step
+@inlined
 def find(ring: Ring, high: int, low: int) -> int:
     """The number of the latest entry with this id. A chain ends where entries have left."""
     number: int = ring.newest[high & (len(ring.newest) - 1)]
