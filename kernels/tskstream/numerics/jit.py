@@ -45,3 +45,12 @@ def inlined(function: Function) -> Function:
     """
     decorate = register_jitable(_nrt=False, forceinline=True, fastmath=False, error_model="numpy")
     return cast(Function, decorate(function))
+
+
+def inlined_kernel(function: Function) -> Function:
+    """Also merged into its callers, but compiled like a whole kernel.
+
+    ParaFIS learns 7% more slowly under `inlined`, which is the only reason for having both.
+    """
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "forceinline": True}
+    return cast(Function, numba.njit(**options)(function))

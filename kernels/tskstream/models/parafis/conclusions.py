@@ -4,14 +4,14 @@ import numpy as np
 
 from tskstream.models.parafis.symmetric import combine, times, update
 from tskstream.numerics.arrays import Floats
-from tskstream.numerics.jit import inlined
+from tskstream.numerics.jit import inlined_kernel
 from tskstream.numerics.vectors import dot
 
 # A removal whose denominator is this close to 0 would be all rounding error, and is skipped.
 LEAST_DENOMINATOR = 1e-9
 
 
-@inlined
+@inlined_kernel
 def _times_if(needed: bool, C: Floats, z: Floats, out: Floats) -> None:
     if needed:
         times(C, z, out)
@@ -19,7 +19,7 @@ def _times_if(needed: bool, C: Floats, z: Floats, out: Floats) -> None:
         combine(0.0, z, 0.0, z, out)
 
 
-@inlined
+@inlined_kernel
 def learn_and_forget(
     C: Floats,
     conclusion: Floats,

@@ -27,7 +27,7 @@ from tskstream.models.parafis.scoring import (
     softmax,
 )
 from tskstream.numerics.arrays import Floats, Ints
-from tskstream.numerics.jit import inlined, kernel
+from tskstream.numerics.jit import inlined_kernel, kernel
 
 # What `learn_rows` asks of its caller, if not to split a rule.
 NOTHING, FIRST_RULE, RENEWAL = -1, -2, -3
@@ -37,7 +37,7 @@ HEAVIEST = 1000.0
 USAGE_RATE = 0.02
 
 
-@inlined
+@inlined_kernel
 def _winner(classes: Ints, memberships: Floats, label: int) -> int:
     """The rule of this class that fires most, active or not. -1 if the class has none."""
     winner = -1
@@ -47,7 +47,7 @@ def _winner(classes: Ints, memberships: Floats, label: int) -> int:
     return winner
 
 
-@inlined
+@inlined_kernel
 def _weigh(
     precisions: Floats,
     centres: Floats,
@@ -68,7 +68,7 @@ def _weigh(
             shares[r, SLOW], shares[r, FAST] = slow / anticipated, fast / anticipated
 
 
-@inlined
+@inlined_kernel
 def _adapt_winner(
     rules: Rules, options: KernelOptions, winner: int, z: Floats, weight: float, work: Floats
 ) -> bool:
@@ -90,7 +90,7 @@ def _adapt_winner(
     return separability(precisions, centres, work) > options.separation
 
 
-@inlined
+@inlined_kernel
 def _note(recent: Recent, slot: int, x: Floats, z: Floats) -> None:
     for j in range(recent.raw.shape[1]):
         recent.raw[slot, j] = x[j]
@@ -98,7 +98,7 @@ def _note(recent: Recent, slot: int, x: Floats, z: Floats) -> None:
         recent.scaled[slot, j] = z[j]
 
 
-@inlined
+@inlined_kernel
 def _learn_conclusions(
     rules: Rules,
     options: KernelOptions,

@@ -8,17 +8,17 @@ import numpy as np
 from tskstream.models.parafis.layout import FAST, LEAST_VARIANCE, PARTS, SLOW
 from tskstream.models.parafis.symmetric import column, combine, quadratic, times, update
 from tskstream.numerics.arrays import Floats
-from tskstream.numerics.jit import inlined
+from tskstream.numerics.jit import inlined_kernel
 from tskstream.numerics.vectors import dot
 
 
-@inlined
+@inlined_kernel
 def membership(precision: Floats, centre: Floats, z: Floats, work: Floats) -> float:
     combine(1.0, z, -1.0, centre, work[0])
     return 1 / (1 + max(quadratic(precision, work[0]), 0.0))
 
 
-@inlined
+@inlined_kernel
 def separability(precisions: Floats, centres: Floats, work: Floats) -> float:
     """The distance between a rule's sub-rules, over the sum of their radii along that line."""
     combine(1.0, centres[FAST], -1.0, centres[SLOW], work[0])
@@ -28,7 +28,7 @@ def separability(precisions: Floats, centres: Floats, work: Floats) -> float:
     return 1 / radii
 
 
-@inlined
+@inlined_kernel
 def adapt(
     centre: Floats, precision: Floats, z: Floats, rate: float, turn: int, work: Floats
 ) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tskstream.numerics.arrays import Bools, Floats
-from tskstream.numerics.jit import inlined, kernel
+from tskstream.numerics.jit import inlined_kernel, kernel
 
 ORIGIN, GAIN = range(2)  # the rows of a frame (2 × columns); a gain of 0 mutes its column
 LIMIT = 3.0  # scaled values are clamped here: about ten standard deviations of a normal column
@@ -12,7 +12,7 @@ UPHEAVAL = 100.0  # if it grows or shrinks this much, what was learnt about it n
 LEAST_SPAN = 1e-150
 
 
-@inlined
+@inlined_kernel
 def scale(frame: Floats, x: Floats, z: Floats) -> None:
     """Start z with a constant 1 and the scaled columns. A missing value becomes 0."""
     z[0] = 1.0

@@ -6,14 +6,14 @@ from tskstream.models.parafis.layout import PRINCIPAL, WORK_ROWS
 from tskstream.models.parafis.premises import membership
 from tskstream.models.parafis.scaling import scale
 from tskstream.numerics.arrays import Floats
-from tskstream.numerics.jit import inlined, kernel
+from tskstream.numerics.jit import inlined_kernel, kernel
 from tskstream.numerics.vectors import dot
 
 SHARPNESS_RATE = 0.05
 SHARPNESS_RANGE = (0.1, 50.0)
 
 
-@inlined
+@inlined_kernel
 def memberships_of(
     precisions: Floats, centres: Floats, z: Floats, out: Floats, work: Floats
 ) -> None:
@@ -21,7 +21,7 @@ def memberships_of(
         out[r] = membership(precisions[r, PRINCIPAL], centres[r, PRINCIPAL], z, work)
 
 
-@inlined
+@inlined_kernel
 def fire(memberships: Floats, active: int, firing: Floats) -> float:
     """Fill in the `active` highest memberships, and 0 for the other rules. Returns their sum."""
     for r in range(len(firing)):
@@ -37,7 +37,7 @@ def fire(memberships: Floats, active: int, firing: Floats) -> float:
     return total
 
 
-@inlined
+@inlined_kernel
 def blend(
     conclusions: Floats,
     part: int,
@@ -58,7 +58,7 @@ def blend(
                 mean[c] += share * outputs[r, c]
 
 
-@inlined
+@inlined_kernel
 def likeliest(scores: Floats) -> int:
     best = 0
     for c in range(len(scores)):
@@ -67,7 +67,7 @@ def likeliest(scores: Floats) -> int:
     return best
 
 
-@inlined
+@inlined_kernel
 def softmax(scores: Floats, sharpness: float, probabilities: Floats) -> None:
     highest, total = scores[likeliest(scores)], 0.0
     for c in range(len(scores)):
@@ -77,7 +77,7 @@ def softmax(scores: Floats, sharpness: float, probabilities: Floats) -> None:
         probabilities[c] /= total
 
 
-@inlined
+@inlined_kernel
 def sharpened(sharpness: float, scores: Floats, probabilities: Floats, label: int) -> float:
     """One bounded gradient step on the log loss."""
     slope = scores[label]

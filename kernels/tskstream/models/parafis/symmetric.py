@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tskstream.numerics.arrays import Floats, Ints
-from tskstream.numerics.jit import inlined
+from tskstream.numerics.jit import inlined_kernel
 from tskstream.numerics.vectors import LANES_64 as LANES
 from tskstream.numerics.vectors import (
     SQUARE,
@@ -43,14 +43,14 @@ def tiled(dense: NDArray[Any]) -> NDArray[Any]:
     return dense.reshape(*stack, n * n).take(_places(n), -1)
 
 
-@inlined
+@inlined_kernel
 def combine(p: float, a: Floats, q: float, b: Floats, out: Floats) -> None:
     """out = p·a + q·b."""
     for j in range(0, len(a), LANES):
         store(out, j, multiply_add(p, load(a, j), q * load(b, j)))
 
 
-@inlined
+@inlined_kernel
 def quadratic(M: Floats, a: Floats) -> float:
     """aᵀ M a."""
     sums, place = splat(0.0), 0
@@ -63,7 +63,7 @@ def quadratic(M: Floats, a: Floats) -> float:
     return float(total(sums))
 
 
-@inlined
+@inlined_kernel
 def times(M: Floats, a: Floats, out: Floats) -> None:
     """out = M a. A tile left of the diagonal also stands for its mirror image above it."""
     place = 0
@@ -79,7 +79,7 @@ def times(M: Floats, a: Floats, out: Floats) -> None:
         place += SQUARE
 
 
-@inlined
+@inlined_kernel
 def column(M: Floats, k: int, out: Floats) -> None:
     """out = column k of M."""
     side, offset = k // LANES, k % LANES
@@ -91,7 +91,7 @@ def column(M: Floats, k: int, out: Floats) -> None:
                 out[i * LANES + row] = M[(i * (i + 1) // 2 + side) * SQUARE + row * LANES + offset]
 
 
-@inlined
+@inlined_kernel
 def update(M: Floats, u: Floats, sign: float, v: Floats, growth: float) -> None:
     """M = growth·(M − u uᵀ + sign·v vᵀ), where sign is ±1.
 
