@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tskstream.batches.events import Events, Label, label_text
+from tskstream.batches.events import Events, Label, class_places, label_text
 from tskstream.batches.faults import Fault
 from tskstream.batches.outcome import NO_CLASS, Outcome, Scored
 from tskstream.batches.rows import Rows
@@ -32,6 +32,7 @@ class Classifier:
         self.classes: tuple[Label, ...] = ()
         self.version = 0  # labelled events behind the model
         self._class_of: dict[str, int] = {}
+        self._twins: list[tuple[int, int]] = []  # places of one class: one disused, one in use
         self._width = 0
         self._ledger = Ledger(model.retraction_window)
 
@@ -66,7 +67,7 @@ class Classifier:
     def score_plain(self, features: dict[Any, Any]) -> Floats | None:
         """`score` for one event, without the cost of a batch. None if the event needs `score`."""
         X = self.encoder.encode_plain(features, learn=False) if self.ready else None
-        return None if X is None else self.model.score(X)[0, 0]
+        return None if X is None else self._joined_twins(self.model.score(X))[0, 0]
 
     def learn_plain(self, features: dict[Any, Any], label: Label) -> bool:
         """`learn` for one event of weight 1, likewise. False if the event needs `learn`."""
@@ -97,7 +98,18 @@ class Classifier:
         versions, y = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
         versions.fill(self.version)  # np.full takes three times as long on a small batch
         y.fill(NO_CLASS)
+        scores = self._joined_twins(scores)
         return Scored(rows, X, self.encoder.columns, self.classes, scores, versions, y)
+
+    def _joined_twins(self, scores: Floats) -> Floats:
+        """A class that format 1 held under two spellings has all its probability under one.
+
+        It keeps both places, because detectors and served scores know classes by their places.
+        """
+        for disused, used in self._twins:
+            scores[:, 0, used] += scores[:, 0, disused]
+            scores[:, 0, disused] *= 0  # which keeps NaN
+        return scores
 
     def _learn_all(self, events: Events) -> Outcome:
         assert events.label is not None
@@ -191,22 +203,25 @@ class Classifier:
         scores, splits = self.model.learn(X, safe_y, weights, served)
         if events.ids is not None and self.model.retraction_window:
             self._ledger.add(events.ids[rows], X, y, weights)
-        self.version = version
+        self.version, scores = version, self._joined_twins(scores)
         return Scored(rows, X, self.encoder.columns, self.classes, scores, versions, y, splits)
 
     def _retract(self, events: Events, row: int, outcome: Outcome) -> None:
         window = self.model.retraction_window
-        found = self._ledger.remove(events.ids[row]) if window and events.ids is not None else None
-        if found:
-            x, y, weight = found
-            self.model.unlearn(padded(x, (self._width,), np.nan), y, weight)
-            self.version -= 1
-            outcome.retracted += 1
-        elif window:
+        place = self._ledger.find(events.ids[row]) if window and events.ids is not None else None
+        if not window:
+            detail = f"this {self.model.kind} cannot unlearn"
+        elif place is None:
             detail = f"its id is not among the last model.retraction_window={window} learnt"
-            outcome.faults[row] = Fault("bad_retraction", detail)
         else:
-            outcome.faults[row] = Fault("bad_retraction", f"this {self.model.kind} cannot unlearn")
+            x, y, weight = self._ledger.event(place)
+            if self.model.unlearn(padded(x, (self._width,), np.nan), y, weight):
+                self._ledger.remove(place)
+                self.version -= 1
+                outcome.retracted += 1
+                return
+            detail = "too little of the weight learnt would remain for the model to stay accurate"
+        outcome.faults[row] = Fault("bad_retraction", detail)
 
     def state(self) -> State:
         # Every release reads the first four keys, so an earlier one can say that it is too old.
@@ -243,7 +258,9 @@ class Classifier:
             ) from error
         classifier = cls(model, features)
         classifier.classes, classifier.version = tuple(state["classes"]), state["version"]
-        classifier._class_of = {label_text(c): i for i, c in enumerate(classifier.classes)}
+        classifier._class_of = class_places(classifier.classes)
+        used = (classifier._class_of[label_text(label)] for label in classifier.classes)
+        classifier._twins = [pair for pair in enumerate(used) if pair[0] != pair[1]]
         classifier.encoder.load(state["encoder"])
         classifier._ledger.load(state["ledger"])
         if classifier.classes:

@@ -7,10 +7,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tskstream.batches.events import LARGEST_WEIGHT, Events, label_text
+from tskstream.batches.events import LARGEST_WEIGHT, Events, class_places, label_text
 from tskstream.batches.faults import Fault, Faults, RefusedRows
+from tskstream.batches.outcome import decide
 from tskstream.batches.rows import Rows
 from tskstream.classifier import Classifier
+from tskstream.decision import Decision
 from tskstream.features import FeatureOptions
 from tskstream.features.options import declared_type, select
 from tskstream.models import new_model
@@ -25,7 +27,7 @@ def new_classifier(kind: str, options: OptionValues, features: OptionValues) -> 
     return Classifier(new_model(kind, **(options or {})), FeatureOptions(**(features or {})))
 
 
-def arguments_of(classifier: Classifier) -> dict[str, Any]:
+def _arguments_of(classifier: Classifier) -> dict[str, Any]:
     """The arguments of `new_classifier` that would make another like it."""
     options, features = classifier.model.options, classifier.encoder.options
     return {
@@ -111,16 +113,33 @@ def _refuse(faults: Faults, rows: int, aftermath: str = "") -> None:
 
 def places_among(classifier: Classifier, labels: Sequence[Any]) -> list[int]:
     """Where each of the classifier's classes stands in `labels`."""
-    texts = [label_text(int(label) if type(label) is float else label) for label in labels]
-    return [texts.index(label_text(label)) for label in classifier.classes]
+    places = class_places([int(label) if type(label) is float else label for label in labels])
+    return [places[label_text(label)] for label in classifier.classes]
 
 
-def save(classifier: Classifier, path: FilePath, **more: Any) -> None:
-    Path(path).write_bytes(files.seal(files.models_state({files.SHARED: classifier}) | more))
+class Deciding:
+    """An estimator's decision rule. The defaults also serve pickles from before there was one."""
+
+    positive_label: Any = None
+    threshold: float | None = None
+
+    def _decision(self) -> Decision:
+        return Decision(positive_label=self.positive_label, threshold=self.threshold)
+
+    def _decide(self, probabilities: Floats, classes: Sequence[Any]) -> Ints:
+        """Each row's place in `classes`."""
+        rule = self._decision()
+        return decide(probabilities, tuple(classes), rule.positive_label, rule.threshold)
 
 
-def load(path: FilePath, key: str | None) -> tuple[Classifier, State]:
-    """One model of a file, and all that the file holds."""
+def save(classifier: Classifier, path: FilePath, decision: Decision, **more: Any) -> None:
+    state = files.models_state({files.SHARED: classifier}, decision)
+    Path(path).write_bytes(files.seal(state | more))
+
+
+def load(path: FilePath, key: str | None) -> tuple[Classifier, dict[str, Any], State]:
+    """One model of a file, the arguments for an estimator like it, and all that the file holds."""
     with files.naming(path):
         state = files.unseal(Path(path).read_bytes())
-        return files.one_of(files.models_in(state), key), state
+        classifier = files.one_of(files.models_in(state), key)
+        return classifier, _arguments_of(classifier) | files.decision_in(state).model_dump(), state

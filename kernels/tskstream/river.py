@@ -16,7 +16,7 @@ from tskstream.models import DEFAULT_KIND, KINDS
 _LABEL_TYPES = (str, int, bool)
 
 
-class TSKClassifier(base.Classifier):  # type: ignore[misc]
+class TSKClassifier(estimators.Deciding, base.Classifier):  # type: ignore[misc]
     """A fuzzy rule classifier. Features may be numbers, categories or missing, and need no scaler.
 
     Parameters
@@ -27,6 +27,9 @@ class TSKClassifier(base.Classifier):  # type: ignore[misc]
         The model's own options, named as the worker's `model.*` settings.
     features
         Which features are read and as what, named as the worker's `features.*` settings.
+    positive_label, threshold
+        Predict this class exactly where its probability reaches the threshold. Without a
+        threshold, the likeliest class is predicted. Both are saved with the model.
 
     Attributes
     ----------
@@ -42,9 +45,16 @@ class TSKClassifier(base.Classifier):  # type: ignore[misc]
     """
 
     def __init__(
-        self, kind: str = DEFAULT_KIND, options: OptionValues = None, features: OptionValues = None
+        self,
+        kind: str = DEFAULT_KIND,
+        options: OptionValues = None,
+        features: OptionValues = None,
+        positive_label: Any = None,
+        threshold: float | None = None,
     ) -> None:
         self.kind, self.options, self.features = kind, options, features
+        self.positive_label, self.threshold = positive_label, threshold
+        self._decision()  # refuses a bad one now, and not at the first prediction
         self.classifier = estimators.new_classifier(kind, options, features)
 
     @property
@@ -68,6 +78,12 @@ class TSKClassifier(base.Classifier):  # type: ignore[misc]
             probabilities = estimators.probabilities(classifier, frames.dict_rows(x))[0]
         return dict(zip(classifier.classes, probabilities.tolist()))  # noqa: B905
 
+    def predict_one(self, x: dict[Any, Any], **_: Any) -> Label | None:
+        shares = self.predict_proba_one(x)
+        if self.threshold is None or not shares:
+            return max(shares, key=shares.__getitem__, default=None)
+        return list(shares)[self._decide(np.array([list(shares.values())]), list(shares)).item()]
+
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """The same as `learn_one` on each row of a data frame in turn, and much faster."""
         events = estimators.labelled(_rows(X), np.asarray(y).tolist(), w)
@@ -85,19 +101,20 @@ class TSKClassifier(base.Classifier):  # type: ignore[misc]
         """A series of the same library as X."""
         probabilities = estimators.probabilities(self.classifier, _rows(X))
         classes = self.classifier.classes
-        labels = [classes[c] for c in probabilities.argmax(1)] if classes else [None] * len(X)
+        chosen = self._decide(probabilities, classes)
+        labels = [classes[c] for c in chosen] if classes else [None] * len(X)
         series = type(X[X.columns[0]])
         return series(labels, index=X.index) if hasattr(X, "index") else series(labels)
 
     def save(self, path: FilePath) -> None:
         """Write a model file, which `load`, `tskstream inspect` and `tskstream restore` take."""
-        estimators.save(self.classifier, path)
+        estimators.save(self.classifier, path, self._decision())
 
     @classmethod
     def load(cls, path: FilePath, key: str | None = None) -> Self:
         """From a model file or a learner's checkpoint. `key` picks one of per-key models."""
-        classifier, _ = estimators.load(path, key)
-        model = cls(**estimators.arguments_of(classifier))
+        classifier, arguments, _ = estimators.load(path, key)
+        model = cls(**arguments)
         model.classifier = classifier
         return model
 

@@ -12,14 +12,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tskstream import estimators
 from tskstream.batches import frames
-from tskstream.batches.events import Events, label_text
+from tskstream.batches.events import Events, class_places, label_text
 from tskstream.batches.rows import Rows
 from tskstream.estimators import FilePath, OptionValues
 from tskstream.models import DEFAULT_KIND, model_type
 from tskstream.numerics.arrays import Floats
 
 
-class TSKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class TSKClassifier(estimators.Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A fuzzy rule classifier. Columns may hold numbers, categories and missing values.
 
     Parameters
@@ -34,6 +34,9 @@ class TSKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         so that a model that follows drift ends on the latest. `partial_fit` never shuffles.
     random_state : int, RandomState or None
         Seeds that order.
+    positive_label, threshold : optional
+        Predict this class exactly where its probability reaches the threshold. Without a
+        threshold, the likeliest class is predicted. Both are saved with the model.
 
     Attributes
     ----------
@@ -61,9 +64,12 @@ class TSKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         features: OptionValues = None,
         shuffle: bool = True,
         random_state: Any = 0,
+        positive_label: Any = None,
+        threshold: float | None = None,
     ) -> None:
         self.kind, self.options, self.features = kind, options, features
         self.shuffle, self.random_state = shuffle, random_state
+        self.positive_label, self.threshold = positive_label, threshold
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -78,6 +84,9 @@ class TSKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options = {**model_type(self.kind).whole_table_options, **(self.options or {})}
         self.classifier_ = estimators.new_classifier(self.kind, options, self.features)
         events = self._events(X, y, sample_weight, None, reset=True)
+        positive = self._decision().positive_label
+        if positive is not None and positive not in class_places(events.labels):
+            raise ValueError(f"no row has the label {positive!r}, which is the positive_label")
         order = None
         if self.shuffle:
             order = check_random_state(self.random_state).permutation(len(events))
@@ -108,20 +117,20 @@ class TSKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return probabilities
 
     def predict(self, X: Any) -> NDArray[Any]:
-        likeliest = self.predict_proba(X).argmax(1)
-        return np.asarray(self.classes_[likeliest])
+        chosen = self._decide(self.predict_proba(X), self.classes_.tolist())
+        return np.asarray(self.classes_[chosen])
 
     def save(self, path: FilePath) -> None:
         """Write a model file, which `load`, `tskstream inspect` and `tskstream restore` take."""
         check_is_fitted(self)
         table = {"classes": self.classes_.tolist(), "names": self._names()}
-        estimators.save(self.classifier_, path, table=table)
+        estimators.save(self.classifier_, path, self._decision(), table=table)
 
     @classmethod
     def load(cls, path: FilePath, key: str | None = None) -> Self:
         """From a model file or a learner's checkpoint. `key` picks one of per-key models."""
-        classifier, state = estimators.load(path, key)
-        model, table = cls(**estimators.arguments_of(classifier)), state.get("table", {})
+        classifier, arguments, state = estimators.load(path, key)
+        model, table = cls(**arguments), state.get("table", {})
         model.classifier_ = classifier
         model.classes_ = _sorted_labels(table.get("classes", classifier.classes))
         if names := table.get("names"):

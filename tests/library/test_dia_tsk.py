@@ -6,7 +6,9 @@ import pytest
 from tests.library.untidy import cuts, new
 from tskstream.batches.events import Events
 from tskstream.batches.rows import Rows
+from tskstream.classifier import Classifier
 from tskstream.models import new_model
+from tskstream.storage.packing import pack, unpack
 
 PROBES = np.random.default_rng(9).random((200, 4))
 
@@ -25,12 +27,15 @@ def firing(model, X):
     return strengths / strengths.sum(1, keepdims=True)
 
 
-def assert_is_ridge_solution(model, G, Y):
+def error_from_ridge_solution(model, G, Y):
     ridge = np.sqrt(model.options.ridge) * np.eye(G.shape[1])
     targets = np.vstack((Y, np.zeros((len(ridge), Y.shape[1]))))
     A = np.linalg.lstsq(np.vstack((G, ridge)), targets)[0]
-    scores = model.score(PROBES)[:, 1]
-    np.testing.assert_allclose(scores, firing(model, PROBES) @ A, rtol=0, atol=1e-6)
+    return np.abs(model.score(PROBES)[:, 1] - firing(model, PROBES) @ A).max()
+
+
+def assert_is_ridge_solution(model, G, Y):
+    assert error_from_ridge_solution(model, G, Y) <= 1e-6
 
 
 def batch(X, y, ids, **fields):
@@ -90,3 +95,42 @@ def test_a_rule_is_described_by_the_events_that_it_still_holds():
     for rule in np.unique(winners):
         np.testing.assert_allclose(base.centres[rule], X[:500][winners == rule].mean(0))
         assert base.coverage[rule] == pytest.approx((winners == rule).mean())
+
+
+@pytest.mark.parametrize("options", [{}, {"rules": 10}, {"width": 0.2}, {"ridge": 1e-9}], ids=str)
+@pytest.mark.parametrize(
+    ("kept", "gone", "weight"), [(2000, 400, 1e6), (2000, 1, 1e6), (2000, 400, 1e4), (3, 9000, 1)]
+)
+def test_a_retraction_is_accurate_or_is_refused_and_changes_nothing(kept, gone, weight, options):
+    (X, y), classifier = sample(np.random.default_rng(0), kept + gone), new("dia-tsk", **options)
+    ids, weights = np.arange(len(X)) + 1, np.r_[np.ones(kept), np.full(gone, float(weight))]
+    classifier.learn(batch(X, y, ids, weights=weights))
+
+    def error(held):
+        root, Y = np.sqrt(weights[held, None]), y[held, None] == np.array(classifier.classes)
+        model = classifier.model
+        return error_from_ridge_solution(model, root * firing(model, X[held]), root * Y)
+
+    # With the least ridge, merely learning the heaviest weights costs more than 1e-3.
+    from_learning = error(ids - 1)
+    outcome = classifier.learn(batch(X, y, ids[kept:], retract=np.ones(gone, bool)))
+    refused = kept + np.array(list(outcome.faults), int)
+    assert classifier.version == kept + len(refused)
+    assert error(np.r_[:kept, refused]) < max(1e-3, 4 * from_learning)
+
+    before, last = pack(classifier.state()), ids[refused[refused == len(X) - 1]]
+    resumed = Classifier.from_state(unpack(before))
+    again = resumed.learn(batch(X, y, last, retract=np.ones(len(last), bool)))
+    assert ["accurate" in fault.detail for fault in again.faults.values()] == [True] * len(last)
+    assert pack(resumed.state()) == before
+
+
+@pytest.mark.parametrize(
+    ("kept", "gone", "weights"),
+    [(0, 200, (1, 1)), (200, 9000, (1, 1)), (2000, 400, (1, 100)), (2000, 100, (1e6, 1e6))],
+)
+def test_a_retraction_that_leaves_enough_is_not_refused(kept, gone, weights):
+    (X, y), classifier = sample(np.random.default_rng(0), kept + gone), new("dia-tsk")
+    ids = np.arange(len(X)) + 1
+    classifier.learn(batch(X, y, ids, weights=np.repeat(weights, (kept, gone)).astype(float)))
+    assert classifier.learn(batch(X, y, ids[kept:], retract=np.ones(gone, bool))).retracted == gone

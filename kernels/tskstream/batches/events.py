@@ -1,5 +1,6 @@
 """A batch of events as arrays: what classifiers take, and what the changelog holds."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
@@ -14,12 +15,30 @@ Label: TypeAlias = str | int | bool
 NO_LABEL = -1
 LARGEST_WEIGHT = 1e6
 
+_BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+_WHOLE = re.compile(r"(?:0|-?[1-9][0-9]*)\.0")
 _PER_EVENT = ("label", "weights", "times", "key", "ids", "retract", "joined", "served")
 
 
 def label_text(label: Label) -> str:
-    """A class's identity: the labels 1 and "1" are one class."""
+    """A class's identity, which is the same for a value and for the ways that programs print it.
+
+    So 1, "1" and "1.0" are one class, and so are true, "true", "True" and "TRUE".
+    """
+    text = str(label)
+    if text.endswith(".0") and _WHOLE.fullmatch(text):
+        return text[:-2]
+    return _BOOLEANS.get(text, text)
+
+
+def label_spelling(label: Label) -> str:
+    """A class as its first event spelt it, for where it must be text, as in a JSON key."""
     return str(label).lower() if type(label) is bool else str(label)
+
+
+def class_places(classes: Sequence[Label]) -> dict[str, int]:
+    """By `label_text`. Release 0.1 could hold a class under two spellings, and the last counts."""
+    return {label_text(label): place for place, label in enumerate(classes)}
 
 
 def code_labels(values: Sequence[Any]) -> tuple[list[Label], Ints32]:

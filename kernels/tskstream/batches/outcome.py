@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tskstream.batches.events import Label, label_text
+from tskstream.batches.events import Label, class_places
 from tskstream.batches.faults import Faults
 from tskstream.features.columns import Column
 from tskstream.models.base import Split
@@ -68,8 +68,8 @@ def decide(
     if not classes:
         return np.full(len(probabilities), NO_CLASS)
     ranks = probabilities
-    if threshold is not None and positive_label in (names := list(map(label_text, classes))):
-        positive = names.index(positive_label)
+    if threshold is not None and positive_label in (places := class_places(classes)):
+        positive = places[positive_label]
         ranks = probabilities.copy()
         ranks[:, positive] = np.where(probabilities[:, positive] >= threshold, 2, -1)
     return np.where(np.isnan(probabilities[:, 0]), NO_CLASS, ranks.argmax(1))

@@ -103,8 +103,11 @@ class Model(ABC):
     def settle(self) -> None:  # noqa: B027
         """For a model that waits for events before it is ready: make do with those so far."""
 
-    def unlearn(self, x: Floats, y: int, weight: float) -> None:
-        """Remove a row that was learnt. Only called where `retraction_window` is above 0."""
+    def unlearn(self, x: Floats, y: int, weight: float) -> bool:
+        """Remove a row that was learnt, or change nothing and return False if that would spoil it.
+
+        Only called where `retraction_window` is above 0.
+        """
         raise NotImplementedError(f"{self.kind} cannot unlearn")
 
     @abstractmethod

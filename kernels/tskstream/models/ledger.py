@@ -25,15 +25,20 @@ class Ledger:
         self._ids[places] = ids[chosen]
         self._rows[places] = np.column_stack((y[chosen], weights[chosen], X[chosen]))
 
-    def remove(self, event_id: int) -> tuple[Floats, int, float] | None:
-        """The columns, class and weight of the latest event with this id."""
+    def find(self, event_id: int) -> int | None:
+        """The place of the latest event with this id."""
         places = np.flatnonzero(self._ids == event_id)
         if not event_id or not len(places):
             return None
-        place = places[((places - self._added) % self._capacity).argmax()]
-        row = self._rows[place].copy()
-        self._ids[place], self._rows[place] = 0, np.nan
+        return int(places[((places - self._added) % self._capacity).argmax()])
+
+    def event(self, place: int) -> tuple[Floats, int, float]:
+        """Its columns, class and weight."""
+        row = self._rows[place]
         return row[2:], int(row[0]), float(row[1])
+
+    def remove(self, place: int) -> None:
+        self._ids[place], self._rows[place] = 0, np.nan
 
     def state(self) -> State:
         return {"added": self._added, "ids": self._ids, "rows": self._rows}

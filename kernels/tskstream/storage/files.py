@@ -9,6 +9,7 @@ import safetensors
 
 from tskstream.batches.faults import quoted
 from tskstream.classifier import Classifier
+from tskstream.decision import LIKELIEST, Decision
 from tskstream.numerics.arrays import State
 from tskstream.storage.errors import NewerFile, UnreadableFile
 from tskstream.storage.packing import pack, read_header, unpack
@@ -59,9 +60,20 @@ def unseal(sealed: bytes) -> State:
 SHARED = ""
 
 
-def models_state(classifiers: dict[str, Classifier]) -> State:
+def models_state(classifiers: dict[str, Classifier], decision: Decision = LIKELIEST) -> State:
     """What a model file holds. A learner's checkpoint holds the same, and more."""
-    return {"models": [[key, model.state()] for key, model in classifiers.items()]}
+    models = [[key, model.state()] for key, model in classifiers.items()]
+    return {"models": models, "decision": decision.model_dump()}
+
+
+def decision_in(state: State) -> Decision:
+    """Format 1 did not store one."""
+    try:
+        return Decision(**state.get("decision", {}))
+    except ValueError as error:
+        raise NewerFile(
+            "this release does not know its decision rule: upgrade tskstream"
+        ) from error
 
 
 def models_in(state: State) -> dict[str, Classifier]:
@@ -70,8 +82,8 @@ def models_in(state: State) -> dict[str, Classifier]:
     return {key: Classifier.from_state(model) for key, model in state["models"]}
 
 
-def save(classifiers: dict[str, Classifier], path: Path) -> None:
-    path.write_bytes(seal(models_state(classifiers)))
+def save(classifiers: dict[str, Classifier], path: Path, decision: Decision = LIKELIEST) -> None:
+    path.write_bytes(seal(models_state(classifiers, decision)))
 
 
 def one_of(models: dict[str, Classifier], key: str | None) -> Classifier:

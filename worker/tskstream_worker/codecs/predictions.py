@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from tskstream.batches.events import Label, label_text
+from tskstream.batches.events import Label, label_spelling
 from tskstream.batches.outcome import NO_CLASS, Scored, decide
 from tskstream.numerics.arrays import Floats, Ints
 from tskstream_worker.codecs.json_columns import json_each, json_numbers, literal
@@ -95,7 +95,7 @@ def _encode(
         whole(records.times[rows]),
         varying(np.array(json_each([*classes, None]), object)[predicted].tolist()),
         b",".join(
-            literal(label_text(label)) + b":" + varying(json_numbers(shares.round(9)))
+            literal(label_spelling(label)) + b":" + varying(json_numbers(shares.round(9)))
             for label, shares in zip(classes, probabilities.T, strict=False)
         ),
         literal(model_id),

@@ -26,6 +26,9 @@ class DiaTskOptions(Options):
     seed: int = Field(0, ge=0, description="Draws the rules' centres.")
 
 
+# Of the estimated error that retractions leave in an output. The true one has been 15 times that.
+LARGEST_ERROR = 5e-5
+_BESIDE_FIT = ("columns", "peak_weight", "initial", "spreads")
 _SCALING = {"low": kernels.LOW, "inverse_range": kernels.INVERSE_RANGE, "mean": kernels.MEAN}
 
 
@@ -43,6 +46,7 @@ class DiaTsk(Model):
         self.column_horizon = max(1, options.initial_events - 1)
         self.retraction_window = options.retraction_window
         self.columns = 0
+        self.peak_weight = 0.0  # the most weight that it has held before a retraction
         self.initial: Floats = np.empty((0, 2))  # class, weight, columns; emptied by the fit
         self.spreads: Floats = np.empty(0)
         self.fit = kernels.Fit(np.empty((3, 0)), np.empty((1, 0)), *np.empty((4, 0, 0)))
@@ -108,15 +112,37 @@ class DiaTsk(Model):
         """Normalised firing strengths, and each row's strongest rule."""
         return kernels.fire(kernels.scale(X, self.fit.scaling), self.fit.premises)
 
-    def unlearn(self, x: Floats, y: int, weight: float) -> None:
+    def unlearn(self, x: Floats, y: int, weight: float) -> bool:
         if not self.ready:
             same = np.isclose(self.initial[:, 2:], x, rtol=0, atol=0, equal_nan=True)
             match = same.all(1) & (self.initial[:, 0] == y) & (self.initial[:, 1] == weight)
             self.initial = np.delete(self.initial, np.flatnonzero(match)[-1], axis=0)
-            return
-        (g,) = self._credit(x[None], np.array([y]), np.array([-weight]))
+            return True
+        (g,), _ = self.fire(x[None])
+        total = float(self.fit.wins.sum())
+        peak = max(self.peak_weight, total)
+        # While nearly all the weight remains, nothing has cancelled, however long the stream.
+        has_shrunk = total - weight < 0.95 * peak
+        if has_shrunk and self._error_without(g, weight, peak) > LARGEST_ERROR:
+            return False
+        self.peak_weight = peak
+        self._credit(x[None], np.array([y]), np.array([-weight]))
         target = np.eye(self.fit.A.shape[1])[y]
         sherman_morrison(self.fit.P, self.fit.A, g, target, -weight, np.empty_like(target))
+        return True
+
+    def _error_without(self, g: Floats, weight: float, peak: float) -> float:
+        """Roughly how wrong the outputs would be once a row with these strengths was removed.
+
+        P starts at 1 / ridge, so it carries rounding errors of about eps / ridge. As errors in GᵀWG
+        those are multiplied twice by that matrix's size at its peak, and they stay when weight is
+        taken out. They reach the outputs through P, which grows, as the row's leverage shows.
+        """
+        leverage = g @ self.fit.P @ g
+        if not (leverage > 0 and weight * leverage < 1):
+            return np.inf
+        in_gram = np.finfo(float).eps / self.options.ridge * (peak * (g @ g)) ** 2
+        return float(in_gram * leverage / (1 - weight * leverage))
 
     def _in_own_units(self, Z: Floats) -> Floats:
         low, inverse = self.fit.scaling[kernels.LOW], self.fit.scaling[kernels.INVERSE_RANGE]
@@ -168,11 +194,11 @@ class DiaTsk(Model):
     def state(self) -> State:
         scaling = {name: self.fit.scaling[row] for name, row in _SCALING.items()}
         fit = dict(sorted(self.fit._asdict().items())) | {"scaling": scaling}
-        return {"columns": self.columns, "initial": self.initial, "spreads": self.spreads, **fit}
+        return {name: getattr(self, name) for name in _BESIDE_FIT} | fit
 
     def load(self, state: State) -> None:
-        self.columns, self.initial = state["columns"], state["initial"]
-        self.spreads = state["spreads"]
+        for name in _BESIDE_FIT:
+            setattr(self, name, state[name])
         scaling = np.empty((len(_SCALING), len(self.spreads)))
         for name, row in _SCALING.items():
             scaling[row] = state["scaling"][name]

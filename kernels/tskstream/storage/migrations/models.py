@@ -73,9 +73,9 @@ def _anticipating_2(model: State) -> State:
 
 
 def _dia_tsk_2(model: State) -> State:
-    """Names the rows of the scaling."""
+    """Names the rows of the scaling. Version 1 did not note the weight that it once held."""
     names = ("low", "inverse_range", "mean")
-    return model | {"scaling": dict(zip(names, model["scaling"], strict=True))}
+    return model | {"scaling": dict(zip(names, model["scaling"], strict=True)), "peak_weight": 0.0}
 
 
 def _parafis_2(model: State) -> State:
