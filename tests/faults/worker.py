@@ -80,5 +80,5 @@ if __name__ == "__main__":
     writer.Writer = OutputsOutsideTheTransaction if sabotage == "transaction" else FaultyWriter
     Store.put = put_then_fail
     if sabotage == "changelog":
-        Recovery._changes = lambda *_: ()
+        Recovery._replayed = lambda _, slot: [slot.pointer.sequence]
     main()

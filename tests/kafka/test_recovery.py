@@ -132,7 +132,7 @@ def test_a_saved_model_starts_a_deployment_and_another_kind_needs_a_restore(depl
     assert probabilities(probe(deployment, 2000)) == probabilities(driver.score(PROBES))
 
     other = {"model.kind": "dia-tsk"}
-    assert "tskstream restore empty" in deployment.start(other).failure()
+    assert "set it to anticipating" in deployment.start(other).failure()
     assert "model.kind=anticipating" in deployment.command("restore", path, settings=other).stderr
     restore(deployment, "empty", settings=other)
     assert {p["prediction"] for p in probe(deployment, 0, other)} == {None}

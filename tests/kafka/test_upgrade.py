@@ -102,7 +102,7 @@ def test_this_release_carries_on_after_a_crash_of_the_first(deploy, kind, scope)
     assert new.metric('joins_total{outcome="duplicate"}') == 150
     new.wait(lambda: not open_episodes(deployment).keys() & left_open, "the old alerts' ends")
     if model_type(kind).can_unlearn:
-        deployment.send("labelled", [{"id": "e0", "retract": True}], ["north"])
+        deployment.send("labelled", [{"id": "e2000", "retract": True}], ["north"])
         wait_for(new, "retractions_total", 1)
     scored = [*waiting, *steady, *drifted, *probes, *same_probes, *early, *calm]
     labelled = [*taught, *steady[:-300], *drifted[:50], *wrong, *early, *waiting[:6000]]

@@ -13,6 +13,7 @@ from confluent_kafka.admin import AdminClient
 from tests.services.programs import CACHE, Server, Unavailable, free_port, install, installing
 
 VERSION = os.environ.get("TEST_KAFKA_VERSION", "4.4.0")
+CLUSTER_ID = "tskstreamTestCluster00"
 ONE_QUICK_BROKER = {
     "offsets.topic.replication.factor": 1,
     "offsets.topic.num.partitions": 2,
@@ -43,7 +44,7 @@ def _node(folder, settings, format_arguments=()):
     config, settings = folder / "server.properties", settings | {"log.dirs": folder / "data"}
     config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
     java = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-Dlog4j2.level=WARN", "-cp", _classpath()]
-    tool = ["kafka.tools.StorageTool", "format", "-t", "tskstreamTestCluster00", "-c", config]
+    tool = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", config]
     subprocess.run([*java, *tool, *format_arguments], check=True, capture_output=True)
     return [*java, "kafka.Kafka", config]
 

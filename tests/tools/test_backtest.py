@@ -10,6 +10,7 @@ from sklearn import metrics
 
 from tests.schemas import assert_valid
 from tests.tools.tables import backtest, chances, orders, run, saved
+from tests.worker.driver import START, Driver
 from tskstream.models import KINDS
 from tskstream.storage import files
 from tskstream_worker.errors import Fatal
@@ -192,6 +193,12 @@ def test_the_summary_states_the_delay_and_ends_with_settings_that_load(tmp_path)
         (["--save=nowhere/model"], "cannot write"),
         (["--save=m", "--model=parafis", "--model=dia-tsk"], "one --model at a time"),
         (["--set=features.required=colour"], "every row .* rejected: the required feature"),
+        (["--delay=49"], "no label would be learnt .* only 50"),
+        (["--label=amount"], "'amount' has .* different values in 50 rows, like a quantity"),
+        (
+            ["--set=positive_label=fraud"],
+            "'fraud' is no label in 'label', whose commonest are 'ok'",
+        ),
         (["--set=learn=false", "--save=m"], "no model to save"),
     ],
 )
@@ -201,3 +208,72 @@ def test_a_slip_is_refused_by_name_and_writes_nothing(tmp_path, monkeypatch, fla
     with pytest.raises(Fatal, match=cause):
         run("backtest", path, *flags)
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == before
+
+
+def hourly(frame):
+    return frame.assign(at=pd.Timestamp("2027-01-01") + pd.to_timedelta(frame.index, "h"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--delay=50w"], "labels take 50w, longer than the table lasts"),
+        (["--delay=2d", "--set=join.max_age=1d"], "--delay 2d is over join.max_age"),
+        (["--set=join.max_age=50w", "--set=join.default_label=ok"], "labels take 50w"),
+        (["--label=price"], "'price' has 1,000 different values"),
+    ],
+)
+def test_figures_that_would_mean_nothing_are_refused(tmp_path, flags, cause):
+    path = saved(hourly(orders(5000)).assign(price=np.arange(5000) % 1000), tmp_path)
+    with pytest.raises(Fatal, match=cause):
+        run("backtest", path, "--time=at", *flags)
+
+
+@pytest.mark.parametrize("key", [None, "shop"])
+@pytest.mark.parametrize("join", [{}, {"join.default_label": "ok"}, {"join.max_events": 20}])
+def test_a_join_gives_what_the_workers_tasks_give_on_a_message_at_a_time(tmp_path, join, key):
+    rng = np.random.default_rng(0)
+    frame = orders(700).dropna().reset_index(drop=True)
+    minutes = rng.choice([0, 1, 1, 5], len(frame)).cumsum()
+    frame = frame.assign(id=np.arange(len(frame)) - rng.choice([0, 0, 0, 7], len(frame)))
+    frame.loc[rng.random(len(frame)) < 0.3, "label"] = None
+    settings = {"join.max_age": "1h", **join, "scope": "key" if key else "shared"}
+    path = saved(frame.assign(at=(START + minutes * 60_000)), tmp_path)
+    flags = [f"--set={name}={value}" for name, value in settings.items()]
+    result, found = backtest(path, "--time=at", "--delay=30m", *flags, *["--key=shop"] * bool(key))
+
+    driver, rows = Driver(settings), frame.to_dict("records")
+    steps = [(at, False, n) for n, at in enumerate(minutes)]
+    steps += [(at + 30, True, n) for n, at in enumerate(minutes) if pd.notna(rows[n]["label"])]
+    for minute, is_label, n in sorted(steps):
+        row, where = rows[n], {"keys": [rows[n]["shop"]], "times": minute * 60_000}
+        # A label that nothing awaits moves the join's clock, so that what is due is learnt first.
+        driver.give_feedback([{"id": "tick", "label": 0}], **where)
+        if is_label:
+            driver.give_feedback([{"id": row["id"], "label": row["label"]}], **where)
+        else:
+            features = {name: row[name] for name in ("amount", "age", "shop") if name != key}
+            driver.score([{"id": row["id"], "features": features}], **where)
+    assert [p["model_version"] for p in found] == [p["model_version"] for p in driver.predictions]
+    np.testing.assert_allclose(chances(found), chances(driver.predictions), atol=1e-6)
+    assert result["joins"]["joined"] == driver.counts["joins", "joined"] > 100
+
+
+def test_a_delay_in_rows_meets_a_join_in_time(tmp_path):
+    path = saved(hourly(orders(900)), tmp_path)
+    result, predictions = backtest(path, "--time=at", "--delay=20", "--set=join.max_age=1d")
+    assert [p["model_version"] for p in predictions] == [max(0, i - 20) for i in range(900)]
+    assert result["joins"] == {"joined": 900}
+
+
+def test_a_row_without_a_label_has_the_default_one_and_test_rows_stay_unlearnt(tmp_path):
+    frame = hourly(orders(900)).assign(part=["train", "train", "test"] * 300)
+    flags = "--split=part", "--set=join.max_age=1d", "--set=join.default_label=ok"
+    for more in (["--time=at"], ["--set=features.ignored=at"]):
+        whole = backtest(saved(frame, tmp_path), *flags, *more)
+        reported = frame.assign(label=frame.label.where(frame.label == "late"))
+        result, predictions = backtest(
+            saved(reported, tmp_path), *flags, *more, "--save", tmp_path / "m"
+        )
+        assert predictions == whole[1] and result["accuracy"] == whole[0]["accuracy"] > 0.8
+        assert files.load(tmp_path / "m")[files.SHARED].version == 600

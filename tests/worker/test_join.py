@@ -156,3 +156,63 @@ def test_a_checkpoint_holds_little_of_a_large_buffer():
         )
     scorer = driver.scorers[0]
     assert len(pack(scorer.state())) < 0.01 * sum(len(pack(p)) for p in scorer.parts().values())
+
+
+def test_every_key_learns_its_own_labels_whatever_the_ids_and_keys():
+    """Java's 8-byte longs beside short ids, on which a weak hash collides."""
+    driver = Driver({"join.max_age": "1h", "scope": "key"})
+    pairs = [(key, n) for key in range(300) for n in range(60)]
+    keys = [key.to_bytes(8, "big") for key, _ in pairs]
+    driver.score([{"id": n, "features": {"key": key}} for key, n in pairs], keys=keys, times=0)
+    driver.give_feedback([{"id": n, "label": key} for key, n in pairs], keys=keys, times=1)
+    assert [(m["label"], m["id"]) for m in driver.messages("labelled")] == pairs
+    assert all(m["features"]["key"] == m["label"] for m in driver.messages("labelled"))
+
+
+def test_an_id_and_a_key_cannot_pass_for_another_pair():
+    driver = Driver({"join.max_age": "1h", "scope": "key"})
+    driver.score([{"id": "ab", "features": {"x": 1}}], keys=["c"])
+    driver.give_feedback([{"id": i, "label": 1} for i in ("a", "ab\0")], keys=["bc", "c"])
+    assert joined(driver) == []
+
+
+@pytest.mark.parametrize("order", ["eer", "ere", "ree", "eeer", "ee"])
+def test_with_a_default_label_an_event_that_is_sent_again_is_learnt_once(order):
+    driver, (event, last) = joining(default_label="ok"), unlabelled(MESSAGES[:2])
+    for minute, step in enumerate(order):
+        if step == "e":
+            driver.score([event], times=minute * MINUTE)
+        else:
+            driver.give_feedback([{"id": "e0", "label": "fraud"}], times=minute * MINUTE)
+        driver.scorers[0] = reloaded(driver.scorers[0])
+    driver.score([last], times=60 * MINUTE)
+    assert joined(driver) == [("e0", "fraud" if "r" in order else "ok")]
+
+
+def test_labels_that_are_all_different_take_no_memory_once_they_have_gone():
+    driver = joining(default_label="ok")
+    for start in range(0, 20_000, 500):
+        events = [{"id": n, "features": {"x": 1}} for n in range(start, start + 500)]
+        driver.score(events, times=start * MINUTE // 100)
+        labels = [{"id": e["id"], "label": f"l{e['id']}"} for e in events]
+        driver.give_feedback(labels, times=start * MINUTE // 100)
+    assert joined(driver) == [(n, f"l{n}") for n in range(18_500)]
+    assert len(driver.scorers[0].buffer.matcher._codes) < 6000
+
+
+def test_no_input_makes_an_output_that_a_broker_would_refuse():
+    driver = Driver({"join.max_age": "1h", "fields.nested": True, "explain": True})
+    wide = {"\x01" * 250: {f"{n}": n for n in range(1020)}}
+    driver.label([{"features": wide, "label": "\x02" * 250 + str(n)} for n in range(128)])
+    events = [
+        {"id": "\x03" * 170, "features": wide},
+        {"id": 2, "features": {"\x01" * 250: {"0": 1}}},
+    ]
+    assert len(driver.score(events, keys=[b"k" * 16_384] * 2)) == 2
+    driver.give_feedback([{"id": e["id"], "label": "\x02" * 250 + "1"} for e in events])
+    assert [m["id"] for m in driver.messages("labelled")] == [2]
+    assert driver.refusals == [("over_limit", "with its label, the event is over 900,000 bytes")]
+    sizes = [
+        len(key or b"") + len(value) for sent in driver.sent.values() for key, value, _ in sent
+    ]
+    assert max(sizes) < 990_000

@@ -36,7 +36,7 @@ def test_a_frozen_model_learns_nothing_and_is_still_judged():
 @pytest.mark.parametrize(("key", "value"), [("model.kind", "parafis"), ("model.rules", 7)])
 def test_another_model_in_the_settings_is_refused_with_the_way_forward(key, value):
     learner = Driver({"model.kind": "dia-tsk"}).label(stream(5)).learner
-    with pytest.raises(Fatal, match=f"{key}=.*tskstream restore empty"):
+    with pytest.raises(Fatal, match=f"{key}=.*set it to .*under another name$"):
         reloaded(learner, settings_from({"model.kind": "dia-tsk", key: value})).check_settings()
 
 

@@ -32,6 +32,8 @@ def reshape(fields: Fields, message: dict[str, Any], key: bytes | None) -> dict[
 
 
 def _take(message: dict[str, Any], path: str) -> Any:
+    if not path:
+        return None
     if path in message or "." not in path:
         return message.pop(path, None)
     outer, _, inner = path.partition(".")

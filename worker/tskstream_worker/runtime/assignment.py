@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tskstream.classifier import Classifier
-from tskstream_worker.errors import Unavailable
+from tskstream_worker.errors import Fatal, Unavailable
 from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.group import Committed, Group, Membership
 from tskstream_worker.kafka.reader import Polled, Reader
@@ -12,6 +12,8 @@ from tskstream_worker.runtime.layout import Place, places
 from tskstream_worker.runtime.model_feed import MODELS, Follower, Publisher
 from tskstream_worker.runtime.recovery import Recovery, pointer_of
 from tskstream_worker.runtime.slot import Slot
+from tskstream_worker.runtime.topic_watch import TopicWatch
+from tskstream_worker.settings.schema import Role
 from tskstream_worker.tasks.base import Given
 
 
@@ -26,6 +28,7 @@ class Assignment:
     ) -> None:
         self._cluster, self._group, self._reader, self._recovery = cluster, group, reader, recovery
         self._start_model = start_model
+        self._topics = TopicWatch(cluster, recovery.identity)
         self._places: list[Place] = []
         self._slots: dict[str, Slot] = {}
         self.membership: Membership | None = None
@@ -42,6 +45,7 @@ class Assignment:
     def adopt(self, membership: Membership) -> None:
         """Keep a task in memory only if nothing has been committed for it since."""
         cluster = self._cluster
+        self.look_at_topics()
         cluster.refresh()
         if any(number >= cluster.counts[role] for role, number in membership.partitions):
             raise Unavailable("the broker has yet to list a partition that the group assigned")
@@ -77,8 +81,9 @@ class Assignment:
     def open_missing(self) -> None:
         missing = [place for place in self._places if place.name not in self._slots]
         committed = self._group.committed(p for place in missing for p in place.inputs)
+        deployment = self._recovery.deployment_pointer() if missing else None
         for place in missing:
-            slot = self._recovery.open(place, committed)
+            slot = self._recovery.open(place, committed, deployment)
             slot.task.check_settings()
             if not slot.pointer.open:
                 slot.backlog = self._cluster.offsets(place.inputs, "latest")
@@ -96,10 +101,27 @@ class Assignment:
         for slot, _ in self.able():
             wanted |= slot.inbox.wanted()
         self._reader.read(wanted)
-        polled = self._reader.poll(limit, seconds)
+        try:
+            polled = self._reader.poll(limit, seconds)
+        except Fatal:  # such as an offset out of range, whose cause may be a new topic
+            if "models" in self.look_at_topics():
+                return Polled({}, {})
+            raise
         if self.follower:
             self.follower.receive(polled)
         return polled
+
+    def look_at_topics(self, unless_within: float = 0) -> list[Role]:
+        """Call between fetching records and acting on them. Returns the outputs that are new."""
+        renewed = self._topics.look(unless_within)
+        if "models" in renewed:
+            self._reader.stop([MODELS])
+            self.follower = None
+            if self.publisher:
+                self.publisher.start_over()
+        for slot in self if "changelog" in renewed else ():
+            slot.changelog_end, slot.needs_checkpoint = 0, True
+        return renewed
 
     def able(self) -> Iterator[tuple[Slot, Given]]:
         """The tasks that can work, each with what it is to be handed when its turn comes."""

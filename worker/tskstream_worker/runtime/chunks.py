@@ -10,7 +10,10 @@ from tskstream.storage.errors import NewerFile
 
 CHUNK_BYTES = 512 * 1024
 _HEADER = struct.Struct("<B16sQII")
-_FORMAT = 1
+_PLAIN, _UPDATE = (
+    1,
+    2,
+)  # release 0.1 passes an update over, and so gets to the model that it refuses
 _FORMATS = range(1, 9)  # no text starts with one, so a stray message is told from a later format
 
 
@@ -18,12 +21,14 @@ class Whole(NamedTuple):
     lineage: str
     sequence: int
     content: bytes
+    is_update: bool = False  # on `models`: changes to the model, and not the model
 
 
 def cut(whole: Whole) -> list[bytes]:
     content, starts = memoryview(whole.content), range(0, len(whole.content), CHUNK_BYTES)
+    form = _UPDATE if whole.is_update else _PLAIN
     return [
-        _HEADER.pack(_FORMAT, whole.lineage.encode(), whole.sequence, index, len(starts))
+        _HEADER.pack(form, whole.lineage.encode(), whole.sequence, index, len(starts))
         + content[start : start + CHUNK_BYTES]
         for index, start in enumerate(starts)
     ]
@@ -39,9 +44,9 @@ class Assembler:
     def add(self, chunk: bytes | None) -> Whole | None:
         if chunk is None or len(chunk) < _HEADER.size or chunk[0] not in _FORMATS:
             return None
-        if chunk[0] > _FORMAT:
+        if chunk[0] > _UPDATE:
             raise NewerFile("it was written by a later release: upgrade tskstream")
-        _, lineage, sequence, index, count = _HEADER.unpack_from(chunk)
+        form, lineage, sequence, index, count = _HEADER.unpack_from(chunk)
         if index == 0:
             self._of, self._pieces = (lineage, sequence), []
         if self._of != (lineage, sequence) or index != len(self._pieces):
@@ -50,4 +55,4 @@ class Assembler:
         if index + 1 < count:
             return None
         content, self._of, self._pieces = b"".join(self._pieces), None, []
-        return Whole(lineage.rstrip(b"\0").decode(), sequence, content)
+        return Whole(lineage.rstrip(b"\0").decode(), sequence, content, form == _UPDATE)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from tskstream.storage.packing import pack
 from tskstream_worker.codecs.records import Output
 from tskstream_worker.kafka.writer import Writer
 from tskstream_worker.runtime.chunks import Whole, cut
@@ -30,7 +29,7 @@ def commit(writer: Writer, credential: Any, slots: Sequence[Slot], outputs: list
 
 def _log_change(slot: Slot) -> Output:
     assert slot.change is not None
-    pointer, content, slot.change = slot.pointer, pack(slot.change), None
+    pointer, content, slot.change = slot.pointer, slot.change, None
     if slot.is_checkpointed:
         slot.changed_at = time.monotonic()
     pointer.sequence += 1
@@ -41,4 +40,5 @@ def _log_change(slot: Slot) -> Output:
 
 
 def _note_offset(slot: Slot, offset: int) -> None:
-    slot.changelog_end = max(slot.changelog_end, offset + 1)
+    slot.needs_checkpoint |= offset < slot.changelog_end  # the topic has been made again
+    slot.changelog_end = offset + 1

@@ -1,5 +1,6 @@
 """What a commit says about a task's state. It travels in the metadata of one of its offsets."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import orjson
@@ -8,9 +9,12 @@ from pydantic import BaseModel
 from tskstream.storage.errors import NewerFile
 from tskstream.storage.migrations import current_version, upgraded
 from tskstream_worker.errors import Fatal
+from tskstream_worker.kafka.identity import UNKNOWN, Identity, Topic, what_happened
+from tskstream_worker.settings.schema import Role
 
 POINTER_FORMAT = current_version("pointer")
 CHECKPOINTS_KEPT = 3
+WAY_OUT = "stop the workers and run `tskstream restore"
 
 
 class Checkpoint(NamedTuple):
@@ -28,6 +32,8 @@ class Pointer(BaseModel):
     scope: str
     partitions: int  # of `events`
     open: bool  # a learner has taken in its first backlog, so scoring may begin
+    cluster: str = UNKNOWN
+    topics: dict[Role, Topic] = {}  # the deployment's inputs, to which all its offsets belong
 
     @classmethod
     def parse(cls, metadata: str) -> Self | None:
@@ -41,4 +47,15 @@ class Pointer(BaseModel):
             raise Fatal("a later release has committed to this group: upgrade tskstream") from None
 
     def add(self, checkpoint: Checkpoint) -> None:
-        self.checkpoints = [checkpoint, *self.checkpoints][:CHECKPOINTS_KEPT]
+        older = [each for each in self.checkpoints if each.sequence < checkpoint.sequence]
+        self.checkpoints = [checkpoint, *older][:CHECKPOINTS_KEPT]
+
+
+def refuse_other_topics(identity: Identity, known: Mapping[Role, Topic]) -> None:
+    """A position in one topic would skip the start of another."""
+    for role in identity.replaced(known):
+        raise Fatal(
+            f"{what_happened(role, known[role], identity.topics[role])}, so the offsets reached do "
+            "not apply. To keep the model and read the new topic from its start, "
+            f"{WAY_OUT} current`"
+        )

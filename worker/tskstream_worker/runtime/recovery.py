@@ -3,27 +3,25 @@
 import secrets
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 
 from tskstream.numerics.arrays import State
 from tskstream.storage.errors import NewerFile, UnreadableFile
 from tskstream.storage.packing import unpack
-from tskstream_worker.errors import Fatal, Unavailable
-from tskstream_worker.kafka.clients import Clients
+from tskstream_worker.errors import Fatal
 from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.group import Committed, Group
-from tskstream_worker.kafka.reader import Reader
+from tskstream_worker.kafka.identity import Identity
 from tskstream_worker.monitoring.logs import log
-from tskstream_worker.runtime.chunks import Assembler
+from tskstream_worker.runtime.changelog import Changelog
+from tskstream_worker.runtime.history import newest_checkpoint, positions_in, topics_in
 from tskstream_worker.runtime.inbox import Inbox
 from tskstream_worker.runtime.layout import SIGNALS, Place
-from tskstream_worker.runtime.pointer import Checkpoint, Pointer
+from tskstream_worker.runtime.pointer import WAY_OUT, Checkpoint, Pointer, refuse_other_topics
 from tskstream_worker.runtime.slot import Slot
 from tskstream_worker.runtime.store import Store, object_path
 from tskstream_worker.settings.values import moment
 from tskstream_worker.tasks.base import Task
-
-_STALLED_SECONDS = 30
-_WAY_OUT = "stop the workers and run `tskstream restore"
 
 
 class LostState(Fatal):
@@ -38,66 +36,88 @@ def pointer_of(place: Place, committed: dict[Partition, Committed]) -> Pointer |
 class Recovery:
     def __init__(
         self,
-        clients: Clients,
         cluster: Cluster,
+        identity: Identity,
         group: Group,
         store: Store,
+        changelog: Changelog,
         beat: Callable[[], None],
     ) -> None:
         """`beat` is called as a long recovery makes progress, and may raise to end it."""
-        self._clients, self._cluster, self._group, self._store = clients, cluster, group, store
-        self._settings, self._beat = clients.settings, beat
-        self._reader: Reader | None = None
+        self._cluster, self._group, self._store, self._changelog = cluster, group, store, changelog
+        self._settings, self._beat, self.identity = cluster.settings, beat, identity
 
-    def open(self, place: Place, committed: dict[Partition, Committed]) -> Slot:
-        if pointer := pointer_of(place, committed):
+    def deployment_pointer(self) -> Pointer | None:
+        """The merger's, which outlasts any input topic, and has the partitions at the start."""
+        signals = self._group.committed([SIGNALS]).get(SIGNALS)
+        return Pointer.parse(signals.metadata) if signals else None
+
+    def open(
+        self, place: Place, committed: dict[Partition, Committed], deployment: Pointer | None
+    ) -> Slot:
+        pointer = pointer_of(place, committed)
+        for known in filter(None, (deployment, pointer)):
+            refuse_other_topics(self.identity, known.topics)
+        if pointer:
             self.check_layout(place, pointer)
-            return self.rebuild(place, pointer, self.starts(place, committed, pointer))
-        if self._store.objects(place.name):
-            raise Fatal(
-                f"{self._store.url} has checkpoints of {place.name}, but the group has no pointer "
-                "to them: its offsets have expired or been reset. To resume from the newest, "
-                f"{_WAY_OUT} current`"
-            )
+            return self.rebuild(place, pointer, self.starts(place, committed, pointer, deployment))
+        self._refuse_to_start_empty(place, is_new=deployment is None)
         log.info("first start", task=place.name)
-        return self.begin(place, self.starts(place, committed, None))
+        return self.begin(place, self.starts(place, committed, None, deployment))
+
+    def _refuse_to_start_empty(self, place: Place, is_new: bool) -> None:
+        store = self._store
+        if not store.objects(place.name):
+            return
+        own = newest_checkpoint(store, place.name, self.identity.cluster)
+        if own:
+            refuse_other_topics(self.identity, topics_in(own.state))
+        if own or not (foreign := newest_checkpoint(store, place.name)):
+            raise Fatal(
+                f"{store.url} has checkpoints of {place.name}, but the group has no pointer to "
+                "them: its offsets have expired or been reset. To resume from the newest, "
+                f"{WAY_OUT} current`"
+            )
+        if is_new:
+            raise Fatal(
+                f"{store.url} has checkpoints from another Kafka cluster "
+                f"({foreign.state['cluster']}): give this deployment its own name or "
+                f"checkpoint_url. To carry on from them here, {WAY_OUT} {store.url}`"
+            )
 
     def check_layout(self, place: Place, pointer: Pointer) -> None:
         settings, count = self._settings, self._cluster.counts["events"]
         if pointer.scope != settings.scope:
             raise Fatal(
-                f"this deployment began with scope={pointer.scope}: set that again, or "
-                f"{_WAY_OUT} empty`"
+                f"this deployment began with scope={pointer.scope}: set that again, and try "
+                "another scope under another name"
             )
         if pointer.partitions != count and place.goes_by_key:
             raise Fatal(
                 f"{settings.topic('events')} has gone from {pointer.partitions} to {count} "
-                f"partitions, so keys have moved: {_WAY_OUT} current`"
+                f"partitions, so keys have moved: {WAY_OUT} current`"
             )
         if place.inputs != (SIGNALS,):
             pointer.partitions = count
 
     def starts(
-        self, place: Place, committed: dict[Partition, Committed], pointer: Pointer | None
+        self,
+        place: Place,
+        committed: dict[Partition, Committed],
+        pointer: Pointer | None,
+        deployment: Pointer | None,
     ) -> dict[Partition, int]:
         """Committed offsets, or else `start_from`. A partition added later is read whole."""
         starts = {p: committed[p].offset for p in place.inputs if p in committed}
         starts |= {p: 0 for p in place.inputs if p.role not in self._cluster.counts}  # a dry run
+        is_added_task = not pointer and deployment and place.number >= deployment.partitions
         for role in {partition.role for partition in place.inputs if partition not in starts}:
             when = moment(getattr(self._settings.start_from, role, "earliest"))
-            if when != "earliest" and self._was_added(place, pointer, role):
+            if is_added_task or (pointer and role == "labelled"):
                 when = "earliest"
             absent = [p for p in place.inputs if p.role == role and p not in starts]
             starts |= self._cluster.offsets(absent, when)
         return {partition: starts[partition] for partition in place.inputs}
-
-    def _was_added(self, place: Place, pointer: Pointer | None, role: str) -> bool:
-        if pointer:
-            return role == "labelled"
-        # The merger's pointer keeps the count of partitions that the deployment began with.
-        signals = self._group.committed([SIGNALS]).get(SIGNALS)
-        first = Pointer.parse(signals.metadata) if signals else None
-        return first is not None and place.number >= first.partitions
 
     def begin(self, place: Place, starts: dict[Partition, int]) -> Slot:
         """An empty task of a new lineage, not yet committed."""
@@ -112,21 +132,27 @@ class Recovery:
             scope=self._settings.scope,
             partitions=self._cluster.counts["events"],
             open=not place.task_type.holds_models,
+            cluster=self.identity.cluster,
+            topics=self.identity.topics,
         )
         task = place.task_type(self._settings, place.number, pointer.lineage)
-        return Slot(place, task, pointer, Inbox(starts, place.lead), end, uncommitted=True)
+        inbox = Inbox(starts, place.lead)
+        # Even an empty task is stored, so that its lineage can be found without the pointer.
+        return Slot(place, task, pointer, inbox, end, uncommitted=True, needs_checkpoint=True)
 
     def rebuild(self, place: Place, pointer: Pointer, starts: dict[Partition, int]) -> Slot:
-        began, known = time.monotonic(), len(pointer.checkpoints)
+        began, as_committed = time.monotonic(), pointer.model_copy(deep=True)
         task = self._load_checkpoint(place, pointer)
         checkpoint = pointer.checkpoints[0]
         slot = Slot(place, task, pointer, Inbox(starts, place.lead), checkpoint.changelog_offset)
-        slot.stored_parts, slot.uncommitted = set(task.parts()), len(pointer.checkpoints) < known
-        try:
-            for change in self._changes(slot) if not slot.is_checkpointed else ():
-                task.replay(change)
-        except NewerFile as error:
-            raise Fatal(f"cannot replay the changelog of {place.name}: {error}") from None
+        if not slot.is_checkpointed and pointer.sequence not in self._replayed(slot):
+            raise LostState(
+                f"{self._settings.topic('changelog')} no longer holds the changes to {slot.name} "
+                f"since its last readable checkpoint. {_way_back(place)}"
+            )
+        pointer.cluster, pointer.topics = self.identity
+        slot.uncommitted = pointer != as_committed
+        slot.needs_checkpoint = checkpoint != as_committed.checkpoints[0] or not pointer.sequence
         log.info(
             "recovered",
             task=place.name,
@@ -135,6 +161,34 @@ class Recovery:
             seconds=round(time.monotonic() - began, 3),
         )
         return slot
+
+    def salvage(self, place: Place, checkpoint: State) -> Slot:
+        """Without a pointer: from this checkpoint, through all the changes that follow it."""
+        slot = self.begin(place, positions_in(checkpoint))
+        pointer, sequence = slot.pointer, checkpoint["sequence"]
+        pointer.lineage, pointer.partitions = checkpoint["lineage"], checkpoint["partitions"]
+        slot.task = place.task_type(self._settings, place.number, pointer.lineage)
+        self._load(slot.task, place.name, sequence)
+        if "changelog" in checkpoint:  # format 1 says nothing of it, nor its changes of positions
+            pointer.changelog_partition, offset = checkpoint["changelog"]
+            pointer.checkpoints = [Checkpoint(sequence, offset)]
+            for _ in self._replayed(slot, slot.inbox.positions):
+                pass
+        return slot
+
+    def _replayed(self, slot: Slot, positions: dict[Partition, int] | None = None) -> Iterator[int]:
+        """Replays a change for each step, and gives its sequence number."""
+        try:
+            with closing(self._changelog.changes(slot.name, slot.pointer)) as changes:
+                for offset, whole in changes:
+                    slot.task.replay(change := unpack(whole.content))
+                    slot.changelog_end = offset + 1
+                    slot.logged_bytes += len(whole.content)
+                    if positions is not None:
+                        positions |= positions_in(change)
+                    yield whole.sequence
+        except NewerFile as error:
+            raise Fatal(f"cannot replay the changelog of {slot.name}: {error}") from None
 
     def _load_checkpoint(self, place: Place, pointer: Pointer) -> Task:
         """The newest that opens. Those that do not are taken out of the pointer."""
@@ -145,7 +199,7 @@ class Recovery:
             task = place.task_type(self._settings, place.number, pointer.lineage)
             try:
                 if sequence:
-                    self.load(task, place.name, pointer.lineage, sequence)
+                    self._load(task, place.name, sequence)
                 return task
             except UnreadableFile as error:
                 problems.append(f"cannot open {self._store.url}/{path}: {error}")
@@ -153,69 +207,22 @@ class Recovery:
                     raise Fatal(problems[-1]) from None
                 log.error("falling back to an older checkpoint", problem=problems[-1])
                 del pointer.checkpoints[0]
-        raise LostState(f"{problems[0]}, and no older one will do: {_way_back(place)}")
+        raise LostState(f"{problems[0]}, and no older one will do. {_way_back(place)}")
 
-    def load(self, task: Task, name: str, lineage: str, sequence: int) -> State:
+    def _load(self, task: Task, name: str, sequence: int) -> None:
         def read_part(number: int) -> State:
             self._beat()
-            return self._store.read_state(object_path(name, lineage, number, is_part=True))
+            return self._store.read_state(object_path(name, task.lineage, number, is_part=True))
 
-        state = self._store.read_state(object_path(name, lineage, sequence))
-        if [state.get(field) for field in ("task", "lineage", "sequence")] != [
-            name,
-            lineage,
-            sequence,
-        ]:
+        state = self._store.read_state(object_path(name, task.lineage, sequence))
+        owner = [state.get(field) for field in ("task", "lineage", "sequence")]
+        if owner != [name, task.lineage, sequence]:
             raise UnreadableFile("it is the checkpoint of another model or task")
         task.load(state, read_part)
-        return state
-
-    def _changes(self, slot: Slot) -> Iterator[State]:
-        pointer, key, assembler = slot.pointer, slot.name.encode(), Assembler()
-        sequence = pointer.checkpoints[0].sequence
-        for offset, record_key, chunk in self._changelog(pointer):
-            whole = assembler.add(chunk) if record_key == key else None
-            if whole is None or whole.lineage != pointer.lineage or whole.sequence <= sequence:
-                continue
-            if whole.sequence != (sequence := sequence + 1):
-                break
-            slot.changelog_end = offset + 1
-            slot.logged_bytes += len(whole.content)
-            yield unpack(whole.content)
-            if sequence == pointer.sequence:
-                assert self._reader is not None
-                return self._reader.read({})
-        raise LostState(
-            f"{self._settings.topic('changelog')} no longer holds the changes to {slot.name} since "
-            f"its last readable checkpoint: {_way_back(slot.place)}"
-        )
-
-    def _changelog(self, pointer: Pointer) -> Iterator[tuple[int, bytes, bytes]]:
-        partition = Partition("changelog", pointer.changelog_partition)
-        if partition.number >= self._cluster.counts.get("changelog", 0):
-            return
-        # An open transaction ahead of the last change makes the partition seem to end early.
-        end = self._cluster.offsets([partition], "latest", uncommitted=True)[partition]
-        reader = self._reader or Reader(self._clients, self._cluster, auto_offset_reset="earliest")
-        self._reader, reached, heard_at = reader, -1, time.monotonic()
-        reader.read({})
-        reader.read({partition: pointer.checkpoints[0].changelog_offset})
-        while reached < end:
-            polled = reader.poll(16, 0.1)
-            self._beat()
-            reached = polled.ends.get(partition, reached)
-            if records := polled.records.get(partition):
-                yield from zip(records.offsets.tolist(), records.keys, records.values, strict=True)
-                heard_at = time.monotonic()
-            elif time.monotonic() - heard_at > _STALLED_SECONDS:
-                raise Unavailable(f"cannot read {self._settings.topic('changelog')}: it is stalled")
-
-    def close(self) -> None:
-        if self._reader:
-            self._reader.close()
 
 
 def _way_back(place: Place) -> str:
+    advice = "See that checkpoint_url and topics.changelog are as they were. If they are,"
     if place.task_type.holds_models:
-        return f"{_WAY_OUT} CHECKPOINT` with one that `tskstream inspect` lists"
-    return f"{_WAY_OUT} current`, which starts this task afresh"
+        return f"{advice} {WAY_OUT} CHECKPOINT` with one that `tskstream inspect` lists"
+    return f"{advice} {WAY_OUT} current`, which refuses if it would lose anything"

@@ -128,3 +128,16 @@ def read_file(location: str) -> State:
         return Store(folder).read_state(name)
     except (UnreadableFile, OSError) as error:
         raise Fatal(f"cannot open {location}: {error}") from None
+
+
+def folder_at(location: str) -> Store | None:
+    """The folder at a path or URL, or None if that names a file."""
+    if "://" not in location or location.startswith("file://"):
+        is_url = "://" in location
+        path = Path(unquote(location.removeprefix("file://")) if is_url else location)
+        return Store(path.resolve().as_uri()) if path.is_dir() else None
+    if location.endswith(".safetensors"):
+        return None
+    # A saved model may have any name, so only a listing tells it from a folder.
+    store, is_bucket = Store(location), location.rstrip("/").count("/") == 2
+    return store if is_bucket or store.objects() else None

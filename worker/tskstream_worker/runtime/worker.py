@@ -10,12 +10,15 @@ from tskstream_worker.errors import Aborted, Fatal, Unavailable
 from tskstream_worker.kafka.clients import Clients
 from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.group import Group
+from tskstream_worker.kafka.identity import identify
 from tskstream_worker.kafka.reader import Reader
 from tskstream_worker.kafka.writer import Writer
 from tskstream_worker.monitoring.health import Health
 from tskstream_worker.monitoring.logs import log, warn_sparingly
 from tskstream_worker.monitoring.metrics import Metrics
+from tskstream_worker.runtime import topic_watch
 from tskstream_worker.runtime.assignment import Assignment
+from tskstream_worker.runtime.changelog import Changelog
 from tskstream_worker.runtime.checkpoints import Checkpoints
 from tskstream_worker.runtime.commit import commit
 from tskstream_worker.runtime.gauges import read_gauges
@@ -77,6 +80,8 @@ class Worker:
         began = time.monotonic()
         for slot in tasks:
             slot.inbox.receive(polled, round(time.time() * 1000))
+        is_busy = is_due or polled.records
+        tasks.look_at_topics(topic_watch.BUSY_SECONDS if is_busy else topic_watch.IDLE_SECONDS)
         for slot, given in tasks.able():
             self._process(slot, given, out)
         self._pace(out.messages, time.monotonic() - began)
@@ -98,8 +103,9 @@ class Worker:
         self._reader = Reader(clients, cluster)
         closing.callback(self._reader.close)
         self._group = Group(clients, cluster)
-        recovery = Recovery(clients, cluster, self._group, store, self._beat)
-        closing.callback(recovery.close)
+        changelog = Changelog(clients, cluster, self._beat)
+        closing.callback(changelog.close)
+        recovery = Recovery(cluster, identify(cluster), self._group, store, changelog, self._beat)
         closing.callback(self._group.leave)  # runs first, since others are waiting for that
         self._tasks = Assignment(cluster, self._group, self._reader, recovery, start_model)
         self._checkpoints = Checkpoints(store, milliseconds(settings.checkpoint_interval) / 1000)
@@ -115,8 +121,7 @@ class Worker:
 
     def _process(self, slot: Slot, given: Given, out: Outbox) -> None:
         if polled := slot.inbox.release(self._poll_limit, self._find_ends):
-            slot.uncommitted = True
-            slot.change = slot.task.process(polled, given, out)
+            slot.log(slot.task.process(polled, given, out))
             for role, records in polled.items():
                 out.counts["messages", role] += len(records)
         if slot.inbox.pass_markers():

@@ -42,27 +42,27 @@ class Task(ABC):
     def __init__(self, settings: Settings, partition: int = 0, lineage: str = "") -> None:
         """A lineage names one history of the task: a restore starts a new one."""
         self.settings, self.partition, self.lineage = settings, partition, lineage
-        self._logged_policy = ""
+        self.logged_policy = ""  # the settings under which its last change was made
 
     def process(self, inputs: Inputs, given: Given, out: Outbox) -> State:
         """Act on the records, and return the change: all that `replay` needs to do the same."""
         change = self._process(inputs, given, out)
-        if self._logged_policy != self.settings.as_logged:
-            change["policy"] = self._logged_policy = self.settings.as_logged
+        if self.logged_policy != self.settings.as_logged:
+            change["policy"] = self.logged_policy = self.settings.as_logged
         return stamped(f"{self.kind} change", change)
 
     def replay(self, change: State) -> None:
         """Apply a change again, with no output, whatever the settings are now."""
         change = upgraded(f"{self.kind} change", change)
-        self._logged_policy = change.get("policy", self._logged_policy)
-        self._replay(change, logged_policy(self._logged_policy))
+        self.logged_policy = change.get("policy", self.logged_policy)
+        self._replay(change, logged_policy(self.logged_policy))
 
     def state(self) -> State:
-        return stamped(self.kind, {"policy": self._logged_policy, **self._state()})
+        return stamped(self.kind, {"policy": self.logged_policy, **self._state()})
 
     def load(self, state: State, read_part: ReadPart) -> None:
         state = upgraded(self.kind, state)
-        self._logged_policy = state["policy"]
+        self.logged_policy = state["policy"]
         self._load(state, read_part)
 
     @abstractmethod
@@ -86,6 +86,9 @@ class Task(ABC):
 
     def check_settings(self) -> None:  # noqa: B027
         """Raise Fatal if going on with these settings would lose what the task holds."""
+
+    def conform(self) -> None:  # noqa: B027
+        """Give up whatever `check_settings` objects to, if it can."""
 
     def gauges(self) -> dict[str, float]:
         return {}

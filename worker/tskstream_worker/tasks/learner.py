@@ -36,11 +36,15 @@ class Learner(Task):
         super().__init__(settings, partition, lineage)
         self.models: dict[str, Classifier] = {}
         self.watches = Watches(lineage)
+        self.retractions = 0  # since this object was made
         self._start_model: Classifier | None = None  # as it was last given
         self._packed_start = b""  # as the changelog has it
 
+    def serving(self) -> Serving:
+        return Serving(self.lineage, self.models)
+
     def offer(self) -> Given:
-        return Given(serving=Serving(self.lineage, self.models))
+        return Given(serving=self.serving())
 
     def _process(self, inputs: Inputs, given: Given, out: Outbox) -> State:
         settings = self.settings
@@ -113,6 +117,7 @@ class Learner(Task):
             outcome.include(self._learn_key(key, own, policy, explain, out), rows)
         count_gaps(outcome, out)
         out.counts["retractions",] += outcome.retracted
+        self.retractions += outcome.retracted
         return outcome
 
     def _learn_key(
@@ -186,7 +191,7 @@ def check_model(classifier: Classifier, settings: Settings, what: str) -> None:
         if has != asked:
             raise Fatal(
                 f"{what} has model.{name}={has}, but the settings say {asked}: set it to {has}, "
-                "or start over with `tskstream restore empty`"
+                "and try another model under another name"
             )
 
 

@@ -16,7 +16,9 @@ from tskstream_worker.codecs.parsed import Parsed
 from tskstream_worker.codecs.predictions import encode_predictions, send_predictions
 from tskstream_worker.codecs.records import Outbox
 from tskstream_worker.codecs.served import ServedBy
+from tskstream_worker.errors import Fatal
 from tskstream_worker.settings import Policy, Settings
+from tskstream_worker.settings.policy import logged_policy
 from tskstream_worker.settings.values import milliseconds
 from tskstream_worker.tasks.base import Given, Inputs, ReadPart, Task, by_key
 from tskstream_worker.tasks.join.buffer import JoinBuffer
@@ -111,9 +113,9 @@ class Scorer(Task):
             feedback = Feedback(**change["feedback"]) if "feedback" in change else NO_FEEDBACK
             due = self.buffer.advance(served, feedback, policy.join)
             if out:
-                send_joined(self.buffer, due, self.partition, out)
+                send_joined(self.buffer, due, self.settings.topic("labelled"), self.partition, out)
             self.buffer.trim()
-        elif len(self.buffer):
+        elif len(self.buffer):  # only in a replay of format 1, which let a join be turned off
             self.buffer = self.buffer.emptied()
 
     def watch(
@@ -130,6 +132,17 @@ class Scorer(Task):
         if policy.keys.expire_after:
             since = self.watches.clock - milliseconds(policy.keys.expire_after)
             self.watches.drop(self.watches.idle_since(since), KEY_EXPIRED, out)
+
+    def check_settings(self) -> None:
+        was_joining = logged_policy(self.logged_policy).join.max_age or len(self.buffer)
+        if was_joining and not self.settings.join.max_age:
+            raise Fatal(
+                f"this deployment joins labels to events, of which {len(self.buffer):,} wait in "
+                f"partition {self.partition}, but join.max_age is not set: set it again"
+            )
+
+    def conform(self) -> None:
+        self.buffer, self.logged_policy = self.buffer.emptied(), ""
 
     def gauges(self) -> dict[str, float]:
         return {"join_buffered_events": len(self.buffer)}

@@ -62,7 +62,8 @@ def _scorer_change_2(change: State) -> State:
     return change
 
 
-def _pager_2(state: State) -> State:
+def _without_policy(state: State) -> State:
+    """Each change of format 1 has its own."""
     return state | {"policy": ""}
 
 
@@ -74,7 +75,8 @@ def _pointer_2(pointer: State) -> State:
 STEPS: dict[str, tuple[Callable[[State], State], ...]] = {
     "learner": (_learner_2,),
     "scorer": (_scorer_2,),
-    "pager": (_pager_2,),
+    "pager": (_without_policy,),
+    "published models": (_without_policy,),
     "join segment": (_segment_2,),
     "learner change": (_learner_change_2,),
     "scorer change": (_scorer_change_2,),

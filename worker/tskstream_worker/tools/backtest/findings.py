@@ -54,7 +54,9 @@ class Findings:
             f"rejected. {len(self.plan.features):,} features, {categories:,} of them categories. "
             f"The label is {quoted(roles['label'])}."
         )
-        if delay.length:
+        if self.best.label_delay != delay:
+            yield f"Label delay assumed: {delay}, and then each is held until join.max_age is up."
+        elif delay.length:
             yield f"Label delay assumed: {delay}."
         else:
             yield "Label delay assumed: none. Each label is learnt before the next row is scored."

@@ -10,6 +10,7 @@ from tskstream_worker.tools.backtest.cautions import Cautions
 from tskstream_worker.tools.backtest.delay import Delay
 from tskstream_worker.tools.backtest.findings import Findings
 from tskstream_worker.tools.backtest.outputs import Outputs, writing
+from tskstream_worker.tools.backtest.refusals import LabelCensus, check_delay, check_outcome
 from tskstream_worker.tools.backtest.trial import Trial
 from tskstream_worker.tools.tables.progress import with_progress
 from tskstream_worker.tools.tables.table import Table
@@ -24,20 +25,21 @@ _LOSSES = {
 def run_backtest(
     table: Table, choices: Sequence[Settings], delay: Delay, outputs: Outputs
 ) -> Findings:
+    check_delay(table, delay)
     cautions, path = Cautions(table.plan), outputs.predictions
-    has_times = "time" in table.plan.roles
+    census, has_times = LabelCensus(table, choices[0]), "time" in table.plan.roles
     with writing(path), path.open("wb") if path else nullcontext() as predictions:
         trials = [Trial(each, len(table), delay, has_times, predictions) for each in choices]
         with with_progress(table, "Testing, then training") as batches:
             for batch in batches:
                 cautions.see(batch)
+                census.see(batch)
                 for trial in trials:
                     trial.feed(batch)
+    census.check()
     for trial in trials:
         trial.finish()
-        if trial.rejections.count == len(table):
-            reason = trial.rejections.as_json()[0]["reason"]
-            raise Fatal(f"every row of {table.path} was rejected: {reason}")
+        check_outcome(table, trial)
     notes = [*table.plan.notes, *cautions.notes(trials[0].result())]
     notes += _about_the_join(trials[0], choices[0])
     findings = Findings(table.path.name, table.plan, choices, trials, notes, outputs.save)

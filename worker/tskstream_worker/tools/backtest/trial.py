@@ -58,14 +58,15 @@ class Trial:
         self.board, self.rejections = Scoreboard(rows, settings.positive_label), Rejections()
         self.alerts: list[tuple[int, Alert]] = []  # each with the row that the table had reached
         self._unplaced: list[Alert] = []
-        self._baselines = baselines.Baselines(self._label_delay().length)
+        self._baselines = baselines.Baselines(self.label_delay.length)
         self._keys: dict[str, int] = {}
         self._seen = Counter[str]()  # accepted rows, by key
         self._rows, self._events, self._seconds, self._now = rows, 0, 0.0, -(2**62)
-        self.taught_in_time = False  # whether a row was scored by a model that had learnt a label
+        self.learnt_in_time = 0  # labels, before the last row was scored
         warm_up(settings, joins=is_late)
 
-    def _label_delay(self) -> Delay:
+    @property
+    def label_delay(self) -> Delay:
         """With a default label, the join holds every label until its event's age is up."""
         join = self.settings.join
         return self.delay if join.default_label is None else Delay.parse(join.max_age or "", True)
@@ -79,7 +80,7 @@ class Trial:
         if len(batch):
             times = self._steady_times(batch)
             outcome = self._timed(self._play, batch, times)
-            clock = times if self._label_delay().duration else batch.numbers
+            clock = times if self.label_delay.duration else batch.numbers
             rejected |= {int(batch.numbers[r]): fault.detail for r, fault in outcome.faults.items()}
             self._judge(batch, outcome.runs, clock)
         self.rejections.add(rejected)
@@ -130,6 +131,7 @@ class Trial:
             if batch.is_test is not None:
                 events = replace(events, label=np.where(batch.is_test, NO_LABEL, events.label))  # type: ignore[arg-type]
             outcome = self._learn(events)
+        self.learnt_in_time += self._out.counts["learnt",]
         self._collect_alerts()
         return outcome
 
@@ -163,7 +165,6 @@ class Trial:
             return
         events = self._with_default(batch.events)
         truth = self.board.numbered(events.labels)[events.label]
-        self.taught_in_time |= any(run.classes for run in runs)
         shown = accepted if batch.is_test is None else accepted & batch.is_test
         taught = truth if batch.is_test is None else np.where(batch.is_test, NO_CLASS, truth)
         keys = self._key_numbers(batch.events, accepted)

@@ -1,16 +1,14 @@
 """Finds the models at a location: one file's, or those of a folder's newest checkpoint."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from tskstream.classifier import Classifier
 from tskstream.numerics.arrays import State
 from tskstream.storage import files
 from tskstream_worker.errors import Fatal, opening
-from tskstream_worker.runtime.store import Store, Stored, read_file
-from tskstream_worker.tools.restore.sources import newest_checkpoint
+from tskstream_worker.runtime.history import newest_checkpoint
+from tskstream_worker.runtime.store import Store, Stored, folder_at, read_file
 
 
 @dataclass
@@ -26,22 +24,9 @@ class Opened:
 
 
 def open_location(location: str, key: str | None) -> Opened:
-    path = _local_path(location)
-    if path and path.is_dir():
-        store = Store(path.resolve().as_uri())
+    if store := folder_at(location):
         return _open_folder(store, store.objects(), key)
-    if not path and not location.endswith(".safetensors"):
-        store = Store(location)
-        # A saved model may have any name, so only a listing tells it from a folder.
-        if (stored := store.objects()) or location.rstrip("/").count("/") == 2:
-            return _open_folder(store, stored, key)
     return _opened(location, read_file(location))
-
-
-def _local_path(location: str) -> Path | None:
-    if location.startswith("file://"):
-        return Path(unquote(location.removeprefix("file://")))
-    return None if "://" in location else Path(location)
 
 
 def _open_folder(store: Store, stored: list[Stored], key: str | None) -> Opened:

@@ -10,8 +10,8 @@ def restore(
         str,
         typer.Argument(
             metavar="CHECKPOINT",
-            help="The path or URL of a checkpoint or a saved model; a time, for the last "
-            "checkpoints before it; `current`, to keep the models; or `empty`.",
+            help="The path or URL of a checkpoint, a saved model or a deployment's folder; a time, "
+            "for the last checkpoints before it; `current`, to keep the models; or `empty`.",
         ),
     ],
     labels_from: Annotated[
@@ -22,6 +22,13 @@ def restore(
             "checkpoint was taken, or else from where the group is.",
         ),
     ] = None,
+    drop_waiting: Annotated[
+        bool,
+        typer.Option(
+            "--drop-waiting",
+            help="Give up the events that wait for labels, if they are lost or the join is off.",
+        ),
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would happen.")] = False,
     config: Config = None,
     overrides: Overrides = None,
@@ -32,4 +39,5 @@ def restore(
     from tskstream_worker.tools.restore.restore import restore_group
 
     logs.configure("error")
-    restore_group(load_settings(config, overrides or ()), source, labels_from, dry_run, print)
+    settings = load_settings(config, overrides or ())
+    restore_group(settings, source, labels_from, drop_waiting, dry_run, print)

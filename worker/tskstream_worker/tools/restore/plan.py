@@ -1,23 +1,27 @@
-"""What each task will be after a restore."""
+"""What each task will be after a restore. Only `empty` loses a model."""
 
 from collections.abc import Callable
 from contextlib import suppress
 
-from tskstream.storage.errors import UnreadableFile
 from tskstream_worker.codecs.records import Outbox, Output
 from tskstream_worker.errors import Fatal
 from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.group import Group
+from tskstream_worker.kafka.identity import UNKNOWN
+from tskstream_worker.runtime.history import Found, newest_checkpoint
+from tskstream_worker.runtime.inbox import Inbox
 from tskstream_worker.runtime.layout import Place, places
-from tskstream_worker.runtime.recovery import LostState, Recovery, pointer_of
+from tskstream_worker.runtime.recovery import Recovery
 from tskstream_worker.runtime.slot import Slot
-from tskstream_worker.runtime.store import Store, read_file
+from tskstream_worker.runtime.store import Store, folder_at, read_file
 from tskstream_worker.settings.values import moment
 from tskstream_worker.tasks.learner import Learner
-from tskstream_worker.tools.restore.sources import RestoredModels, newest_checkpoint, positions_in
+from tskstream_worker.tools.restore.current import Current
+from tskstream_worker.tools.restore.sources import RestoredModels
 
 Say = Callable[[str], None]
 _RESTORED = "The model was replaced by a restore, and is judged afresh."
+_DROP = "To go on without them, give --drop-waiting"
 
 
 class RestorePlan:
@@ -28,131 +32,166 @@ class RestorePlan:
         self._settings, self._partitions = cluster.settings, cluster.counts["events"]
         self._places = list(places(cluster.settings, cluster.counts))
         self._learners = [place for place in self._places if place.task_type.holds_models]
-        self._committed = group.committed(p for place in self._places for p in place.inputs)
-        self._old: dict[str, Learner | None] = {}
-
-    def _old_learner(self, place: Place) -> Learner | None:
-        """As committed, if it can be rebuilt."""
-        if place.name not in self._old:
-            self._old[place.name] = None
-            if pointer := pointer_of(place, self._committed):
-                with suppress(LostState):
-                    learner = self._recovery.rebuild(place, pointer, {}).task
-                    assert isinstance(learner, Learner)
-                    self._old[place.name] = learner
-        return self._old[place.name]
+        self._current = Current(self._places, self._settings.scope, group, recovery, store)
 
     def farewells(self) -> list[Output]:
         """Resolves the old learners' open alerts, since no detector is left that would."""
         out = Outbox()
         for place in self._learners:
             with suppress(Fatal):  # a state that cannot be read must still be replaceable
-                if old := self._old_learner(place):
-                    old.watches.drop(list(old.watches.last_seen), _RESTORED, out)
+                if slot := self._current.survivor(place).slot:
+                    watches = _learner_in(slot).watches
+                    watches.drop(list(watches.last_seen), _RESTORED, out)
         return out.outputs
 
-    def slots(self, source: str, labels_start: str | int | None) -> list[Slot]:
-        models = self._source(source)
+    def slots(self, source: str, labels_start: str | int | None, may_drop: bool) -> list[Slot]:
+        models = self._models(source)
+        others = [place for place in self._places if place not in self._learners]
+        kept = [self._other(place, may_drop or source == "empty") for place in others]
+        if labels_start is None and (
+            models.reads_labels_afresh or (self._is_new("labelled") and not models.positions)
+        ):
+            self._say(f"{self._settings.topic('labelled')} is a new topic: reading it whole")
+            labels_start = "earliest"
         if labels_start is not None:
             inputs = [partition for place in self._learners for partition in place.inputs]
             models.positions = self._cluster.offsets(inputs, labels_start)
-        return [
-            self._learner(place, models) if place.task_type.holds_models else self._other(place)
-            for place in self._places
-        ]
+        return [*(self._learner(place, models) for place in self._learners), *kept]
 
-    def _source(self, name: str) -> RestoredModels:
-        source = RestoredModels()
-        if name == "current":
-            for place in self._learners:
-                self._add_current(source, place)
-        elif isinstance(time := _as_time(name), int):
-            found = [self._add_stored(source, place, time) for place in self._learners]
+    def _is_new(self, role: str) -> bool:
+        return role in self._current.replaced
+
+    def _models(self, source: str) -> RestoredModels:
+        identity = self._recovery.identity
+        models = RestoredModels(self._settings, identity, self._partitions)
+        if source == "empty":
+            return models
+        if source == "current":
+            found = [self._add_current(models, place) for place in self._learners]
             if not any(found):
-                raise Fatal(f"{self._store.url} has no learner's checkpoint from before {name}")
-        elif name != "empty":
-            state = read_file(name)
-            source.add_file(state, name, self._partitions, self._settings)
-            if self._settings.by_key and source.positions:
-                # One partition's checkpoint rolls back that partition alone.
-                for place in self._learners:
-                    if place.name != state["task"]:
-                        self._add_current(source, place)
-        return source
+                raise Fatal(
+                    f"the group has no pointer, and {self._store.url} has no checkpoint from this "
+                    "cluster: see that name, bootstrap_servers and checkpoint_url are as they were"
+                )
+            return models
+        if isinstance(time := _as_time(source), int):
+            self._add_newest(models, self._store, identity.cluster, time)
+        elif folder := folder_at(source):
+            self._add_newest(models, folder, UNKNOWN)
+        else:
+            models.add_file(file := Found(source, read_file(source)))
+            # One partition's checkpoint rolls back that partition alone.
+            for place in self._learners if models.by_partition and models.positions else ():
+                if place.name != file.state["task"]:
+                    self._add_current(models, place)
+        if not models.by_partition:
+            raise Fatal(f"there is no model to restore: none was stored at or before {source}")
+        return models
 
-    def _add_current(self, source: RestoredModels, place: Place) -> None:
-        if (learner := self._old_learner(place)) and (
-            pointer := pointer_of(place, self._committed)
-        ):
-            stays = place.number if pointer.partitions == self._partitions else None
-            source.add(learner.models, stays, self._partitions, self._settings)
-        elif not self._add_stored(source, place, None) and self._store.objects(place.name):
-            raise Fatal(f"no checkpoint of {place.name} opens: restore a saved model, or `empty`")
+    def _add_newest(
+        self, models: RestoredModels, store: Store, cluster: str, before: float = float("inf")
+    ) -> None:
+        """Of one cluster: that of the newest, if none is given."""
+        stored = [each.task for each in reversed(store.objects())]
+        prefix = Learner.kind if self._settings.by_key else self._learners[0].name
+        for task in dict.fromkeys(task for task in stored if task.startswith(prefix)):
+            if found := newest_checkpoint(
+                store, task, cluster, lambda each: each.time.timestamp() * 1000 <= before
+            ):
+                self._say(f"{task}: from {found.url}")
+                models.add_file(found)
+                cluster = cluster or found.state.get("cluster", UNKNOWN)
 
-    def _add_stored(self, source: RestoredModels, place: Place, before: int | None) -> bool:
-        if found := newest_checkpoint(self._store, place.name, before):
-            self._say(f"{place.name}: from {found[0]}")
-            source.add_file(found[1], found[0], self._partitions, self._settings)
-        return found is not None
+    def _add_current(self, models: RestoredModels, place: Place) -> bool:
+        slot, is_lost, source = self._current.survivor(place)
+        if is_lost:
+            raise Fatal(
+                f"no checkpoint of {place.name} in {self._store.url} opens, so its model would be "
+                "lost: see that checkpoint_url is as it was, or restore a saved model"
+            )
+        if slot is None:
+            return False
+        stays = place.number if slot.pointer.partitions == self._partitions else None
+        models.add(_learner_in(slot).models, stays)
+        if source:
+            self._say(f"{place.name}: from {source}, and the changes logged since")
+        if source and not self._is_new("labelled"):
+            models.positions |= slot.inbox.positions
+        return True
 
     def _starts(self, place: Place, chosen: dict[Partition, int]) -> dict[Partition, int]:
-        starts = self._recovery.starts(place, self._committed, pointer_of(place, self._committed))
+        starts = self._current.starts(place)
         starts |= {partition: chosen[partition] for partition in starts if partition in chosen}
         if place.inputs[0].role not in self._cluster.counts:  # a dry run has made no topic
             return starts
         firsts = self._cluster.offsets(starts, "earliest")
         ends = self._cluster.offsets(starts, "latest", uncommitted=True)
         for partition, start in starts.items():
-            if not firsts[partition] <= start <= ends[partition]:
+            where = f"{self._settings.topic(partition.role)}[{partition.number}]"
+            if self._is_new(partition.role) and partition not in chosen:
+                starts[partition] = firsts[partition]
+                self._say(f"{where} is of a new topic: reading it whole")
+            elif not firsts[partition] <= start <= ends[partition]:
                 starts[partition] = firsts[partition]
                 self._say(
-                    f"{self._settings.topic(partition.role)}[{partition.number}] no longer holds "
-                    f"offset {start}: going on from {firsts[partition]}"
+                    f"{where} no longer holds offset {start}: going on from {firsts[partition]}"
                 )
         return starts
 
     def _learner(self, place: Place, source: RestoredModels) -> Slot:
         slot = self._recovery.begin(place, self._starts(place, source.positions))
-        assert isinstance(slot.task, Learner)
+        learner = _learner_in(slot)
         if models := source.by_partition.get(place.number):
-            slot.task.install(models)
+            learner.install(models)
             _needs_upload(slot)
         offsets = ", ".join(map(str, slot.inbox.positions.values()))
         self._say(
-            f"{place.name}: {len(slot.task.models)} model(s) with "
-            f"{sum(model.version for model in slot.task.models.values()):,} events learnt, as "
+            f"{place.name}: {len(learner.models)} model(s) with "
+            f"{sum(model.version for model in learner.models.values()):,} events learnt, as "
             f"model_id {slot.pointer.lineage}; labels from offset(s) {offsets}"
         )
         return slot
 
-    def _other(self, place: Place) -> Slot:
-        """A scorer or the merger keeps its state and its place, as far as they can be had."""
-        if pointer := pointer_of(place, self._committed):
-            starts = self._starts(place, {})
-            if pointer.scope == self._settings.scope:
-                try:
-                    slot = self._recovery.rebuild(place, pointer, starts)
-                    pointer.partitions = self._partitions
-                    return slot
-                except LostState:
-                    self._say(f"{place.name}: its state is lost, so it starts afresh")
-            return self._recovery.begin(place, starts)
-        found = newest_checkpoint(self._store, place.name)
-        if found is None or found[1]["scope"] != self._settings.scope:
+    def _other(self, place: Place, may_drop: bool) -> Slot:
+        """A scorer or the merger keeps its state and its place."""
+        old, is_lost, source = self._current.survivor(place)
+        if old is None:
+            if is_lost and len(place.inputs) > 1 and not may_drop:
+                raise Fatal(
+                    f"the events that wait for labels in {place.name} cannot be had from "
+                    f"{self._store.url}: see that checkpoint_url is as it was. {_DROP}"
+                )
+            if is_lost:
+                self._say(f"{place.name}: its state is lost, so it starts afresh")
             return self._recovery.begin(place, self._starts(place, {}))
-        location, state = found
-        stored = positions_in(state)
-        for partition in stored.keys() & self._committed.keys():  # reset by hand: not rewound
-            stored[partition] = max(stored[partition], self._committed[partition].offset)
-        slot = self._recovery.begin(place, self._starts(place, stored))
-        self._say(f"{place.name}: from {location}")
         try:
-            self._recovery.load(slot.task, place.name, state["lineage"], state["sequence"])
-        except UnreadableFile:
-            self._say(f"{place.name}: its state is lost, so it starts afresh")
-            return self._recovery.begin(place, slot.inbox.positions)
+            old.task.check_settings()
+        except Fatal as problem:
+            if not may_drop:
+                raise Fatal(f"{problem}. {_DROP}") from None
+            self._say(f"{place.name}: the events that wait for labels are dropped")
+            old.task.conform()
+        else:
+            if not source:
+                old.inbox = Inbox(self._starts(place, {}), place.lead)
+                old.pointer.partitions = self._partitions
+                return old
+        if source:
+            self._say(f"{place.name}: from {source}, and the changes logged since")
+        reached, committed = old.inbox.positions, self._current.committed
+        # Offsets that were reset by hand may skip events, but not rewind them.
+        chosen = {
+            p: max(at, committed.get(p, 0)) for p, at in reached.items() if not self._is_new(p.role)
+        }
+        slot = self._recovery.begin(place, self._starts(place, chosen))
+        slot.task.load(old.task.state(), old.task.parts().__getitem__)
         _needs_upload(slot)
         return slot
+
+
+def _learner_in(slot: Slot) -> Learner:
+    assert isinstance(slot.task, Learner)
+    return slot.task
 
 
 def _needs_upload(slot: Slot) -> None:

@@ -7,7 +7,9 @@ from tskstream_worker.errors import Aborted, Fatal
 from tskstream_worker.kafka.clients import Clients
 from tskstream_worker.kafka.cluster import Cluster
 from tskstream_worker.kafka.group import Group, Membership
+from tskstream_worker.kafka.identity import identify
 from tskstream_worker.kafka.writer import Writer
+from tskstream_worker.runtime.changelog import Changelog
 from tskstream_worker.runtime.checkpoints import Checkpoints
 from tskstream_worker.runtime.commit import commit
 from tskstream_worker.runtime.model_feed import Publisher
@@ -19,7 +21,12 @@ from tskstream_worker.tools.restore.plan import RestorePlan, Say
 
 
 def restore_group(
-    settings: Settings, source: str, labels_from: str | None, dry_run: bool, say: Say
+    settings: Settings,
+    source: str,
+    labels_from: str | None,
+    drop_waiting: bool,
+    dry_run: bool,
+    say: Say,
 ) -> None:
     settings.require("name", "bootstrap_servers", "checkpoint_url")
     try:
@@ -35,11 +42,12 @@ def restore_group(
     with ExitStack() as closing:
         group = Group(clients, cluster)
         closing.callback(group.leave)
-        recovery = Recovery(clients, cluster, group, store, lambda: None)
-        closing.callback(recovery.close)
+        changelog = Changelog(clients, cluster, lambda: None)
+        closing.callback(changelog.close)
+        recovery = Recovery(cluster, identify(cluster), group, store, changelog, lambda: None)
         membership = None if dry_run else _take_over(group, cluster)
         plan = RestorePlan(cluster, group, recovery, store, say)
-        slots = plan.slots(source, labels_start)
+        slots = plan.slots(source, labels_start, drop_waiting)
         if membership is None:
             return say("Nothing was changed: this was a dry run.")
         for slot in slots:
