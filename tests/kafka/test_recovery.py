@@ -10,6 +10,7 @@ from confluent_kafka import Producer, TopicPartition
 
 from tests.streams import accuracy, stream, unlabelled
 from tests.worker.driver import Driver, probabilities
+from tskstream.decision import Decision
 from tskstream.storage import files
 
 MESSAGES, PROBES = stream(2000), stream(200, seed=1)
@@ -160,3 +161,17 @@ def test_models_by_key_are_restored_though_the_changelog_is_gone_and_a_partition
     assert restore(deployment, "current").count("1 model(s) with 100 events") == 2
     worker = deployment.start(settings)
     worker.wait(lambda: worker.metric("model_version") == 400, "the labels since the checkpoints")
+
+
+def test_a_saved_threshold_decides_unless_the_settings_have_one(deploy, tmp_path):
+    deployment, rule = deploy(), Decision(positive_label="up", threshold=0.03)
+    files.save(Driver().label(MESSAGES).learner.models, path := tmp_path / "saved", rule)
+    assert "predicts up from 0.03 up" in restore(deployment, path)
+    restore(deployment, "current")
+    for settings, threshold in (({"positive_label": "up", "threshold": 0.9}, 0.9), ({}, 0.03)):
+        predictions = probe(deployment, 2000, settings)
+        is_up = [share >= threshold for share in probabilities(predictions)]
+        assert [p["prediction"] == "up" for p in predictions] == is_up
+        assert is_up != [share >= 0.5 for share in probabilities(predictions)]
+    newest = max(deployment.store_folder.glob("learner-0/*/*"), key=lambda p: p.stat().st_mtime)
+    assert files.decision_in(files.unseal(newest.read_bytes())) == rule

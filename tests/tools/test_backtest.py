@@ -277,3 +277,10 @@ def test_a_row_without_a_label_has_the_default_one_and_test_rows_stay_unlearnt(t
         )
         assert predictions == whole[1] and result["accuracy"] == whole[0]["accuracy"] > 0.8
         assert files.load(tmp_path / "m")[files.SHARED].version == 600
+
+
+def test_the_saved_model_carries_its_decision_rule(tmp_path):
+    rule = "--set=positive_label=late", "--set=threshold=0.03"
+    run("backtest", saved(orders(500), tmp_path), *rule, "--save", tmp_path / "model")
+    decision = files.decision_in(files.unseal((tmp_path / "model").read_bytes()))
+    assert (decision.positive_label, decision.threshold) == ("late", 0.03)

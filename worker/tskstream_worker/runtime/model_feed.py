@@ -20,7 +20,7 @@ from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.reader import Polled, Reader
 from tskstream_worker.runtime.chunks import Assembler, Whole, cut
 from tskstream_worker.runtime.slot import Slot
-from tskstream_worker.tasks.learner import Learner
+from tskstream_worker.tasks.learner import Learner, inherited_in
 from tskstream_worker.tasks.serving import Serving
 
 MODELS = Partition("models", 0)
@@ -85,6 +85,7 @@ class Publisher:
         self._retractions = learner.retractions
         models = [[key, model.serving_state()] for key, model in learner.models.items()]
         state = {"open": pointer.open, "policy": learner.logged_policy, "models": models}
+        state["inherited"] = learner.inherited.model_dump()
         return Whole(pointer.lineage, sequence, _packed(_MODELS, state))
 
     def _changes(self, sequence: int) -> Whole:
@@ -142,6 +143,7 @@ class Follower:
         state = upgraded(_MODELS, unpack(whole.content))
         self._replica, self._sequence = Learner(self._settings, 0, whole.lineage), whole.sequence
         self._replica.models, self._replica.logged_policy = models_in(state), state["policy"]
+        self._replica.inherited = inherited_in(state)
         serving = self._replica.serving()._replace(is_published=True)
         self.serving = serving if state["open"] else None
         return state

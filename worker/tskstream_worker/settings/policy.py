@@ -8,6 +8,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
+from tskstream.decision import Decision
 from tskstream.drift.options import DriftOptions
 from tskstream.features import FeatureOptions
 from tskstream.models import DEFAULT_KIND, KINDS, model_type, new_model
@@ -91,6 +92,17 @@ class Policy(Options):
     @property
     def by_key(self) -> bool:
         return self.scope == "key"
+
+    @property
+    def decision(self) -> Decision:
+        return Decision(positive_label=self.positive_label, threshold=self.threshold)
+
+    def deciding(self, inherited: Decision) -> Self:
+        """With the decision rule that came with a saved model, unless these settings have one."""
+        is_overruled = self.threshold or self.positive_label not in (None, inherited.positive_label)
+        if is_overruled or inherited.threshold is None:
+            return self
+        return self.model_copy(update=dict(inherited))
 
     @cached_property
     def as_logged(self) -> str:

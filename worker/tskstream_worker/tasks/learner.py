@@ -10,8 +10,9 @@ from tskstream.batches.events import NO_LABEL, Events
 from tskstream.batches.faults import Fault
 from tskstream.batches.outcome import Outcome
 from tskstream.classifier import Classifier
+from tskstream.decision import LIKELIEST, Decision
 from tskstream.numerics.arrays import State
-from tskstream.storage.files import models_in, models_state
+from tskstream.storage.files import decision_in, models_in, models_state
 from tskstream.storage.migrations import current_version, refuse_if_newer
 from tskstream.storage.packing import pack, unpack
 from tskstream_worker.codecs.alerts import Origin
@@ -23,6 +24,7 @@ from tskstream_worker.codecs.records import Outbox
 from tskstream_worker.codecs.served import with_todays_views
 from tskstream_worker.errors import Fatal
 from tskstream_worker.settings import Policy, Settings
+from tskstream_worker.settings.policy import logged_policy
 from tskstream_worker.settings.values import milliseconds
 from tskstream_worker.tasks.base import Given, Inputs, ReadPart, Task, by_key
 from tskstream_worker.tasks.serving import Serving, count_gaps, score, versions_in
@@ -36,18 +38,19 @@ class Learner(Task):
         super().__init__(settings, partition, lineage)
         self.models: dict[str, Classifier] = {}
         self.watches = Watches(lineage)
+        self.inherited = LIKELIEST  # the decision rule of the saved file that it began with
         self.retractions = 0  # since this object was made
         self._start_model: Classifier | None = None  # as it was last given
         self._packed_start = b""  # as the changelog has it
 
     def serving(self) -> Serving:
-        return Serving(self.lineage, self.models)
+        return Serving(self.lineage, self.models, self.inherited)
 
     def offer(self) -> Given:
         return Given(serving=self.serving())
 
     def _process(self, inputs: Inputs, given: Given, out: Outbox) -> State:
-        settings = self.settings
+        settings = self.settings.deciding(self.inherited)
         parsed = Parsed(inputs["labelled"], settings, out)
         events = decode_labelled(parsed, settings, self.lineage)
         change: State = {
@@ -80,7 +83,7 @@ class Learner(Task):
             self._packed_start = change["start_model"].tobytes()
         with self.watches.replaying(change):
             self._expire(change["expired"], out)
-            self._learn(events, policy, False, out)
+            self._learn(events, policy.deciding(self.inherited), False, out)
 
     def learn(self, events: Events, given: Given, out: Outbox) -> Outcome:
         """What `process` does between decoding and encoding. Events with no label are scored."""
@@ -157,9 +160,9 @@ class Learner(Task):
             return Classifier.from_state(unpack(self._packed_start))
         return Classifier(policy.model.new(), policy.features)
 
-    def install(self, models: dict[str, Classifier]) -> None:
+    def install(self, models: dict[str, Classifier], decision: Decision) -> None:
         """Begin with models that were learnt elsewhere. Their idle time counts from now."""
-        self.models = models
+        self.models, self.inherited = models, decision
         for key in models:
             self.watches.add(key, round(time.time() * 1000))
 
@@ -171,12 +174,23 @@ class Learner(Task):
         return {"models": len(self.models)}
 
     def _state(self) -> State:
-        start = np.frombuffer(self._packed_start, np.uint8)
-        return {**models_state(self.models), "watches": self.watches.state(), "start_model": start}
+        in_force = logged_policy(self.logged_policy).deciding(self.inherited).decision
+        return {
+            **models_state(self.models, in_force),
+            "inherited": self.inherited.model_dump(),
+            "watches": self.watches.state(),
+            "start_model": np.frombuffer(self._packed_start, np.uint8),
+        }
 
     def _load(self, state: State, read_part: ReadPart) -> None:
         self.models, self._packed_start = models_in(state), state["start_model"].tobytes()
+        self.inherited = inherited_in(state)
         self.watches.load(state["watches"])
+
+
+def inherited_in(state: State) -> Decision:
+    """A saved model's rule. Of a checkpoint's, not what the settings of its time gave."""
+    return decision_in({"decision": state["inherited"]} if "inherited" in state else state)
 
 
 def check_model(classifier: Classifier, settings: Settings, what: str) -> None:

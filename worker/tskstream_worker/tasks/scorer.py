@@ -72,7 +72,8 @@ class Scorer(Task):
 
     def _predict(self, parsed: Parsed, given: Given, change: State, out: Outbox) -> Events:
         assert given.serving is not None
-        settings, model_id, models = self.settings, given.serving.model_id, given.serving.models
+        model_id, models, decision, _ = given.serving
+        settings = self.settings.deciding(decision)
         events, outcome = decode_events(parsed, settings), Outcome()
         for key, rows, own in by_key(events):
             classifier = models.get(key) or given.start_model or self._untrained

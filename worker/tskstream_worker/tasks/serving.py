@@ -8,6 +8,7 @@ import numpy as np
 from tskstream.batches.events import Events
 from tskstream.batches.outcome import Outcome, Scored, decide
 from tskstream.classifier import Classifier
+from tskstream.decision import LIKELIEST, Decision
 from tskstream.numerics.arrays import Ints
 from tskstream.reasons import explanations
 from tskstream_worker.codecs.records import Outbox
@@ -17,6 +18,7 @@ from tskstream_worker.settings import Policy
 class Serving(NamedTuple):
     model_id: str
     models: Mapping[str, Classifier]
+    decision: Decision = LIKELIEST  # that came with the models, from a saved file
     is_published: bool = False  # a copy from the `models` topic, and not the learner's own
 
     @property

@@ -47,7 +47,7 @@ def run_backtest(
         if not any(model.version for model in trials[0].learner.models.values()):
             raise Fatal("no row was learnt, so there is no model to save")
         with writing(outputs.save):
-            files.save(trials[0].learner.models, outputs.save)
+            files.save(trials[0].learner.models, outputs.save, choices[0].decision)
     if outputs.report:
         from tskstream_worker.tools.backtest.report import render_report
 

@@ -113,6 +113,8 @@ class RestorePlan:
             return False
         stays = place.number if slot.pointer.partitions == self._partitions else None
         models.add(_learner_in(slot).models, stays)
+        if _learner_in(slot).models:
+            models.decision = _learner_in(slot).inherited
         if source:
             self._say(f"{place.name}: from {source}, and the changes logged since")
         if source and not self._is_new("labelled"):
@@ -141,8 +143,8 @@ class RestorePlan:
     def _learner(self, place: Place, source: RestoredModels) -> Slot:
         slot = self._recovery.begin(place, self._starts(place, source.positions))
         learner = _learner_in(slot)
-        if models := source.by_partition.get(place.number):
-            learner.install(models)
+        if source.by_partition:
+            learner.install(source.by_partition.get(place.number, {}), source.decision)
             _needs_upload(slot)
         offsets = ", ".join(map(str, slot.inbox.positions.values()))
         self._say(
@@ -150,6 +152,10 @@ class RestorePlan:
             f"{sum(model.version for model in learner.models.values()):,} events learnt, as "
             f"model_id {slot.pointer.lineage}; labels from offset(s) {offsets}"
         )
+        if (rule := self._settings.deciding(source.decision)) is not self._settings:
+            self._say(
+                f"{place.name}: predicts {rule.positive_label} from {rule.threshold} up, as saved"
+            )
         return slot
 
     def _other(self, place: Place, may_drop: bool) -> Slot:

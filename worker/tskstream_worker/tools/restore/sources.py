@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from confluent_kafka import murmur2
 
 from tskstream.classifier import Classifier
+from tskstream.decision import LIKELIEST, Decision
 from tskstream.storage.files import SHARED, models_in
 from tskstream_worker.codecs.ids import key_bytes
 from tskstream_worker.errors import Fatal, opening
@@ -12,7 +13,7 @@ from tskstream_worker.kafka.cluster import Partition
 from tskstream_worker.kafka.identity import Identity
 from tskstream_worker.runtime.history import Found, is_of_cluster, valid_positions
 from tskstream_worker.settings import Settings
-from tskstream_worker.tasks.learner import check_model
+from tskstream_worker.tasks.learner import check_model, inherited_in
 
 Models = dict[str, Classifier]
 
@@ -24,6 +25,7 @@ class RestoredModels:
     partitions: int
     by_partition: dict[int, Models] = field(default_factory=dict)
     positions: dict[Partition, int] = field(default_factory=dict)
+    decision: Decision = LIKELIEST
     reads_labels_afresh: bool = False  # they are from before `labelled` became another topic
 
     def add(self, models: Models, partition: int | None) -> None:
@@ -44,7 +46,7 @@ class RestoredModels:
     def add_file(self, found: Found) -> None:
         state = found.state
         with opening(found.url):
-            models = models_in(state)
+            models, self.decision = models_in(state), inherited_in(state)
         positions = valid_positions(state, self.identity)
         stays = positions and state["partitions"] == self.partitions
         self.add(models, int(state["task"].rpartition("-")[2]) if stays else None)
