@@ -23,6 +23,7 @@ _NULL, _STRING = -3, 0
 _TEXT_CODES = {
     float: NOT_TEXT, int: NOT_TEXT, bool: NOT_TEXT, type(None): _NULL, str: _STRING,
 }  # fmt: skip
+_FEW = 1000  # rows, which are quick to copy
 _NO_ENTRIES = np.empty(0, np.int32)
 
 
@@ -134,10 +135,14 @@ class Rows:
             return type(self)(
                 self.names, self.texts, starts, self.name, self.number, self.text, is_array
             )
+        if len(chosen) > _FEW and (np.diff(chosen) == 1).all():  # as most often in a join
+            starts = self.starts[chosen[0] : chosen[-1] + 2]
+            entries = slice(starts[0], starts[-1])
+            return self._with_entries(entries, starts - starts[0], self.is_array[chosen])
         lengths = self.starts[chosen + 1] - self.starts[chosen]
         starts = np.concatenate(([0], np.cumsum(lengths)))
-        entries = np.repeat(self.starts[chosen] - starts[:-1], lengths) + np.arange(starts[-1])
-        return self._with_entries(entries, starts, self.is_array[chosen])
+        picked = np.repeat(self.starts[chosen] - starts[:-1], lengths) + np.arange(starts[-1])
+        return self._with_entries(picked, starts, self.is_array[chosen])
 
     def with_names(self, wanted: Bools) -> Self:
         """Only the entries whose name is wanted."""
