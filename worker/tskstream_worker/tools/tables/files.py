@@ -63,7 +63,8 @@ def _head(path: Path) -> bytes:
 def _array_as_lines(database: duckdb.DuckDBPyConnection, path: Path, lines: Path) -> Path:
     database.execute(f"""
         COPY (SELECT json(json) FROM read_json_objects(
-            {address(path)}, format = 'array', compression = 'none', hive_partitioning = false
+            {address(path)}, format = 'array', compression = 'uncompressed',
+            hive_partitioning = false
         )) TO {literal(str(lines))} (FORMAT csv, HEADER false, QUOTE '', ESCAPE '')""")
     return lines
 
