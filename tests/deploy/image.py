@@ -56,6 +56,7 @@ class Image:
                 self._copy(*rest.split())
             elif verb == "RUN":
                 env = os.environ | self.env | arguments
+                env.pop("PYTHONPATH", None)  # or the checkout would be compiled, not the install
                 subprocess.run(rest, shell=True, check=True, cwd=self._folder, env=env, umask=0o22)
             elif verb == "USER":
                 self.user = int(rest.partition(":")[0])
