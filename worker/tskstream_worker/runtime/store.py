@@ -86,6 +86,8 @@ class Store:
                     os.close(descriptor)
 
     def get(self, path: str) -> bytes | None:
+        if self._folder and not self._folder.exists():
+            return None
         with self._access("read") as store:
             try:
                 return bytes(store.get(path).bytes())
