@@ -259,11 +259,26 @@ def test_a_join_gives_what_the_workers_tasks_give_on_a_message_at_a_time(tmp_pat
     assert result["joins"]["joined"] == driver.counts["joins", "joined"] > 100
 
 
-def test_a_delay_in_rows_meets_a_join_in_time(tmp_path):
-    path = saved(hourly(orders(900)), tmp_path)
-    result, predictions = backtest(path, "--time=at", "--delay=20", "--set=join.max_age=1d")
+@pytest.mark.parametrize("max_age", ["1d", "999999999999999w"])
+@pytest.mark.parametrize("resolution", ["h", "D"])
+def test_a_delay_in_rows_meets_a_join_in_time(tmp_path, resolution, max_age):
+    frame = hourly(orders(900))
+    path = saved(frame.assign(at=frame["at"].dt.floor(resolution)), tmp_path)
+    result, predictions = backtest(path, "--time=at", "--delay=20", f"--set=join.max_age={max_age}")
     assert [p["model_version"] for p in predictions] == [max(0, i - 20) for i in range(900)]
     assert result["joins"] == {"joined": 900}
+
+
+def test_what_a_join_cannot_carry_is_counted_and_said(tmp_path):
+    frame = hourly(orders(900)).assign(id=[n if n % 3 else None for n in range(900)], weight=2)
+    flags = "--time=at", "--delay=2h", "--set=join.max_age=1d", "--set=fields.weight=weight"
+    result, _ = backtest(saved(frame, tmp_path), *flags)
+    assert result["joins"] == {"joined": 600, "no_id": 300}
+    without_id, weighted = result["notes"]
+    assert without_id.startswith("300 rows were not learnt")
+    assert weighted.startswith("600 rows have a weight that was not used")
+    with pytest.raises(Fatal, match="the rows have no id"):
+        run("backtest", saved(frame.assign(id=None), tmp_path), *flags)
 
 
 def test_a_row_without_a_label_has_the_default_one_and_test_rows_stay_unlearnt(tmp_path):

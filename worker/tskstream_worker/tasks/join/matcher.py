@@ -15,6 +15,7 @@ from tskstream_worker.tasks.join import meeting as m
 from tskstream_worker.tasks.join.ring import END, FIRST, entries, has_room, new_ring, ring_of
 
 _BEFORE_ALL = -(2**62)
+_LONGEST_AGE = 2**61  # as good as endless, and sums of times still fit in 64 bits
 _SPARE_CODES = 1024
 NO_ARRIVALS = m.Arrivals(np.empty((0, 2), np.int64), np.empty(0, np.int64))
 
@@ -56,12 +57,20 @@ class Matcher:
         return range(self._events.span[FIRST], self._events.span[END])
 
     def match(
-        self, events: m.Arrivals, feedback: Feedback, options: JoinOptions, until: int = _BEFORE_ALL
+        self,
+        events: m.Arrivals,
+        feedback: Feedback,
+        options: JoinOptions,
+        after: Ints | None = None,
+        until: int = _BEFORE_ALL,
     ) -> Due:
+        """Each label comes `after` so many of the events: by default, all up to its own time."""
+        if after is None:
+            after = np.searchsorted(events.times, feedback.times, "right")
         self._make_room(len(events.times), len(feedback.times))
         self.has_placeholders |= bool(is_placeholder(feedback.ids).any())
         codes, default = self._coded(feedback.labels), options.default_label
-        max_age = milliseconds(options.max_age or "")
+        max_age = min(milliseconds(options.max_age or ""), _LONGEST_AGE)
         limits = m.Limits(
             max_age,
             max_age + lead_allowed(options),
@@ -73,7 +82,7 @@ class Matcher:
         outcomes = np.zeros(len(m.OUTCOMES), np.int64)
         due = np.empty((len(self.span) + len(events.times), 3), np.int64)
         meeting = m.Meeting(self._events, self._early, limits, progress, outcomes, due)
-        m.meet(meeting, events, m.Arrivals(feedback.ids, feedback.times), codes, until)
+        m.meet(meeting, events, m.Arrivals(feedback.ids, feedback.times), codes, after, until)
         self._clock, self.early_labels = int(progress[m.CLOCK]), int(progress[m.EARLY_HELD])
         numbers, codes, before = due[: progress[m.DUE_COUNT]].T
         counts = dict(zip(m.OUTCOMES, outcomes.tolist(), strict=True))

@@ -149,11 +149,13 @@ def _take_label(m: Meeting, high: int, low: int, time: int, code: int) -> None:
 
 
 @kernel
-def meet(m: Meeting, events: Arrivals, labels: Arrivals, codes: Ints32, until: int) -> None:
-    """Take in a poll, and go on to the time `until`. An event comes before a label of its time."""
+def meet(
+    m: Meeting, events: Arrivals, labels: Arrivals, codes: Ints32, after: Ints, until: int
+) -> None:
+    """Take in a poll, and go on to the time `until`. Each label comes `after` so many events."""
     e = f = 0
     while e < len(events.times) or f < len(labels.times):
-        if f == len(labels.times) or (e < len(events.times) and events.times[e] <= labels.times[f]):
+        if f == len(labels.times) or e < after[f]:
             _expire(m, events.times[e])
             _take_event(m, events.ids[e, 0], events.ids[e, 1], events.times[e])
             e += 1

@@ -17,20 +17,24 @@ class InFlight:
         self._labels: list[Label] = []
         self._last_time = 0
 
-    def send(self, events: Events, arrivals: Arrivals, rows: Ints, clock: Ints) -> Feedback:
-        """Take the labels of these rows, and give all that come before the page's last row."""
+    def send(
+        self, events: Events, arrivals: Arrivals, rows: Ints, clock: Ints
+    ) -> tuple[Feedback, Ints]:
+        """Take the labels of these rows, and give all that come before the page's last row.
+
+        With them comes how many of the page's rows precede each, since rows may share a time.
+        """
         assert events.label is not None
         rows = rows[events.label[rows] != NO_LABEL]
         self._ids = np.concatenate((self._ids, arrivals.ids[rows]))
         self._due = np.concatenate((self._due, clock[rows] + self._delay))
         self._labels += pick(events.labels, events.label[rows].astype(np.int64))
         times = self._due[: np.searchsorted(self._due, clock[-1])]
+        after = np.searchsorted(clock, times, "right")
         if self._counts_rows_in_time:
-            times = np.append(self._last_time, arrivals.times)[
-                np.searchsorted(clock, times, "right")
-            ]
+            times = np.append(self._last_time, arrivals.times)[after]
         self._last_time = int(arrivals.times[-1])
-        return self._release(times[times < self._last_time])
+        return self._release(times), after
 
     def rest(self) -> Feedback:
         if self._counts_rows_in_time:

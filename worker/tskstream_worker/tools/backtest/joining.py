@@ -53,6 +53,7 @@ class Joining:
         self._weights = np.empty(0)  # of the events that are kept, since a join carries none
         self._last_time: int | None = None
         self.outcomes, self.refusals = Counter[str](), Counter[str]()
+        self.ignored_weights = 0  # rows with a weight other than 1, in the user's join
 
     def play(self, page: Page, clock: Ints, times: Ints, out: Outbox) -> Outcome:
         """Score the page. The delay is counted on `clock`, and the user's join goes by `times`.
@@ -61,14 +62,18 @@ class Joining:
         """
         events, buffer, times = page.events, self._scorer.buffer, times if self._is_users else clock
         ids = json_each(page.ids if self._is_users else page.numbers.tolist())
-        can_wait = has_id(ids) if page.is_test is None else has_id(ids) & ~page.is_test
+        is_taught = np.ones(len(page), bool) if page.is_test is None else ~page.is_test
+        can_wait = is_taught & has_id(ids)
+        self.outcomes["no_id"] += int((is_taught & ~can_wait).sum())
         chosen, kept = np.flatnonzero(can_wait), buffer.matcher.span
         keys = keys_of(events, np.arange(len(events)))
         arrivals = Arrivals(digests(ids, keys) * can_wait[:, None], times)
-        feedback = self._in_flight.send(events, arrivals, chosen, clock)
-        due = buffer.matcher.match(arrivals, feedback, self._options)
-        has_weights = events.weights is not None and not self._is_users
-        weights = np.asarray(events.weights)[chosen] if has_weights else np.ones(len(chosen))
+        feedback, after = self._in_flight.send(events, arrivals, chosen, clock)
+        due = buffer.matcher.match(arrivals, feedback, self._options, after)
+        weights = np.ones(len(chosen)) if events.weights is None else events.weights[chosen]
+        if self._is_users:
+            self.ignored_weights += int((weights != 1).sum())
+            weights = np.ones(len(chosen))
         self._weights = np.concatenate((self._weights, weights))
 
         source = np.append(chosen, EARLIER)[np.maximum(due.numbers - kept.stop, -1)]

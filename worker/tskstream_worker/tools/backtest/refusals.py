@@ -75,7 +75,9 @@ def check_outcome(table: Table, trial: Trial) -> None:
         return
     if trial.joining.outcomes["late"]:
         raise _no_label_in_time(f"--delay {trial.delay} is over join.max_age")
-    if any(model.version for model in trial.learner.models.values()):
+    if trial.joining.outcomes["no_id"] and not trial.has_learnt:
+        raise _no_label_in_time("join.max_age is set, and the rows have no id to be joined by")
+    if trial.has_learnt:
         raise _no_label_in_time(f"labels take {trial.label_delay}, longer than the table lasts")
 
 

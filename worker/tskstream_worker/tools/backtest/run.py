@@ -18,6 +18,7 @@ from tskstream_worker.tools.tables.table import Table
 _LOSSES = {
     "late": "labels were not learnt, because their event was older than join.max_age or had gone",
     "duplicate": "labels were not learnt, because the latest event with their id had one already",
+    "no_id": "rows were not learnt, because a join finds a row by its id and they have none",
     "evicted": "events left the join before their time, because it had reached join.max_events",
 }
 
@@ -44,7 +45,7 @@ def run_backtest(
     notes += _about_the_join(trials[0], choices[0])
     findings = Findings(table.path.name, table.plan, choices, trials, notes, outputs.save)
     if outputs.save:
-        if not any(model.version for model in trials[0].learner.models.values()):
+        if not trials[0].has_learnt:
             raise Fatal("no row was learnt, so there is no model to save")
         with writing(outputs.save):
             files.save(trials[0].learner.models, outputs.save, choices[0].decision)
@@ -64,5 +65,7 @@ def _about_the_join(trial: Trial, chosen: Settings) -> Iterator[str]:
     for outcome, words in _LOSSES.items():
         if count := trial.joining.outcomes[outcome]:
             yield f"{count:,} {words}."
+    if count := trial.joining.ignored_weights:
+        yield f"{count:,} rows have a weight that was not used, because a join carries no weights."
     for reason, count in trial.joining.refusals.most_common(3):
         yield f"{count:,} labels were not learnt: {reason}."

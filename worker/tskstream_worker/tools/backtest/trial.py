@@ -71,6 +71,10 @@ class Trial:
         join = self.settings.join
         return self.delay if join.default_label is None else Delay.parse(join.max_age or "", True)
 
+    @property
+    def has_learnt(self) -> bool:
+        return any(model.version for model in self.learner.models.values())
+
     def feed(self, batch: Page) -> None:
         rejected = dict(batch.rejected)
         _, faults = select(batch.events.rows, self.settings.features)
@@ -113,7 +117,7 @@ class Trial:
         return {"joins": dict(+self.joining.outcomes)}
 
     def _steady_times(self, batch: Page) -> Ints:
-        """Never falling, as a worker takes them."""
+        """A row that is out of order has the latest time so far, since ages cannot fall."""
         if batch.events.times is None:
             return batch.numbers
         times = np.maximum.accumulate(np.maximum(batch.events.times, self._now))
