@@ -1,10 +1,11 @@
-"""What each model, each detector and the encoder make of seeded streams.
+"""What each model, each detector, the encoder and the join make of seeded streams.
 
 `python -m tests.golden.pins` writes that down for every version that has no pins yet. The streams
 come from RandomState, whose numbers NumPy has promised never to change.
 """
 
 import sys
+import zlib
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,10 @@ from tskstream.features.columns import Column
 from tskstream.models import KINDS, new_model
 from tskstream.numerics.arrays import padded
 from tskstream.storage.migrations import current_version
+from tskstream_worker.codecs.ids import digests
+from tskstream_worker.settings.policy import JoinOptions
+from tskstream_worker.tasks.join.matcher import Feedback, Matcher
+from tskstream_worker.tasks.join.meeting import Arrivals
 
 FOLDER = Path(__file__).parent / "learning"
 POLL, WINDOWS = 50, 10
@@ -176,11 +181,46 @@ def encoder_results():
     return {"default": results}
 
 
+def joined(**options):
+    """Repeated ids, ties in time, and labels that are early, late, repeated or never come."""
+    rng, count = np.random.RandomState(0), 3000
+    numbers = np.arange(count) - rng.choice([0, 0, 0, 0, 0, 0, 0, 3], count)
+    ids, times = digests([b"%d" % n for n in numbers]), rng.choice([0, 10, 20], count).cumsum()
+    about = rng.randint(count, size=count)
+    arrivals = times[about] + 10 * rng.randint(-130, 130, count)
+    order = np.argsort(arrivals, kind="stable")
+    about, arrivals, labels = about[order], arrivals[order], rng.choice(["a", "b"], count)
+    matcher, learnt, outcomes = Matcher(), [], Counter()
+    for poll in range(-3, times[-1] // 700 + 3):
+        events, feedback = times // 700 == poll, arrivals // 700 == poll
+        due = matcher.match(
+            Arrivals(ids[events], times[events]),
+            Feedback(ids[about[feedback]], arrivals[feedback], labels[feedback].tolist()),
+            JoinOptions(max_age="1s", **options),
+        )
+        learnt += zip(due.numbers.tolist(), due.labels, strict=True)
+        outcomes.update(due.outcomes)
+    return {
+        "outcomes": [f"{name}: {number}" for name, number in sorted(outcomes.items())],
+        "checksum of what is learnt": zlib.crc32(orjson.dumps(learnt)),
+        "stored": " ".join(outline(matcher.state())),
+    }
+
+
+def join_results():
+    return {
+        "default": joined(),
+        "with a default label": joined(default_label="c"),
+        "at its limits": joined(max_events=100, max_early_labels=40),
+    }
+
+
 RESULTS = {
     **{kind: partial(model_results, kind) for kind in KINDS},
     "encoder": encoder_results,
     "data detector": data_results,
     "performance detector": performance_results,
+    "scorer change": join_results,  # a scorer's replay runs the join again
 }
 
 

@@ -46,6 +46,25 @@ def test_labels_that_a_later_algorithm_learnt_are_not_replayed_by_this_one(drive
         driver.learner.replay(change | {"algorithm_version": change["algorithm_version"] + 1})
 
 
+@pytest.mark.parametrize(
+    ("lineage", "part"),
+    [
+        ("aa", "encoder"),
+        ("aa", "performance detector"),
+        ("cc0", "encoder"),
+        ("cc0", "data detector"),
+    ],
+)
+def test_a_change_is_refused_if_only_the_encoder_or_a_detector_is_later(monkeypatch, lineage, part):
+    with monkeypatch.context() as later:
+        later.setitem(migrations._STEPS, part, (*migrations._STEPS[part], dict))
+        driver = Driver().label(MESSAGES[:50])
+        driver.score(unlabelled(MESSAGES[:50]))
+    (task,) = (task for task in tasks(driver) if task.lineage == lineage)
+    with pytest.raises(NewerFile, match=f"of {part}"):
+        driver.replayed(task)
+
+
 def test_a_later_releases_chunks_and_pointers_are_refused():
     (chunk,) = cut(Whole("ab", 1, b"content"))
     with pytest.raises(NewerFile):

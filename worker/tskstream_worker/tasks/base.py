@@ -10,7 +10,7 @@ from tskstream.batches.events import Events
 from tskstream.classifier import Classifier
 from tskstream.numerics.arrays import Ints, State
 from tskstream.storage.files import SHARED
-from tskstream.storage.migrations import stamped, upgraded
+from tskstream.storage.migrations import current_version, refuse_if_newer, stamped, upgraded
 from tskstream_worker.codecs.records import Outbox, Records
 from tskstream_worker.settings import Policy, Settings
 from tskstream_worker.settings.policy import logged_policy
@@ -38,6 +38,7 @@ class Task(ABC):
     kind: ClassVar[str]  # in the store's paths, the changelog's keys, logs and metrics
     # Such a task learns its backlog before it is served, and keeps old checkpoints to go back to.
     holds_models: ClassVar[bool] = False
+    replays_with: ClassVar[tuple[str, ...]] = ()  # the parts whose versions its changes name
 
     def __init__(self, settings: Settings, partition: int = 0, lineage: str = "") -> None:
         """A lineage names one history of the task: a restore starts a new one."""
@@ -49,11 +50,14 @@ class Task(ABC):
         change = self._process(inputs, given, out)
         if self.logged_policy != self.settings.as_logged:
             change["policy"] = self.logged_policy = self.settings.as_logged
+        change["made_with"] = {part: current_version(part) for part in self.replays_with}
         return stamped(f"{self.kind} change", change)
 
     def replay(self, change: State) -> None:
         """Apply a change again, with no output, whatever the settings are now."""
         change = upgraded(f"{self.kind} change", change)
+        for part, version in change.get("made_with", {}).items():
+            refuse_if_newer(part, version)
         self.logged_policy = change.get("policy", self.logged_policy)
         self._replay(change, logged_policy(self.logged_policy))
 

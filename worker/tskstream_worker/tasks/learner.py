@@ -33,6 +33,7 @@ from tskstream_worker.tasks.watches import KEY_EXPIRED, Watches
 
 class Learner(Task):
     kind, holds_models = "learner", True
+    replays_with = ("classifier", "encoder", "data detector", "performance detector")
 
     def __init__(self, settings: Settings, partition: int = 0, lineage: str = "") -> None:
         super().__init__(settings, partition, lineage)

@@ -35,6 +35,7 @@ class Scorer(Task):
     """Its changes hold the scores that were served, so a replay needs no model."""
 
     kind = "scorer"
+    replays_with = ("encoder", "data detector", "join segment")
 
     def __init__(self, settings: Settings, partition: int = 0, lineage: str = "") -> None:
         super().__init__(settings, partition, lineage)
