@@ -12,7 +12,7 @@ from tskstream.models import KINDS
 from tskstream_worker.codecs.records import Outbox
 from tskstream_worker.tools.backtest.delay import Delay
 from tskstream_worker.tools.backtest.joining import Joining
-from tskstream_worker.tools.tables.table import Page
+from tskstream_worker.tools.tables.page import Page
 
 
 def one_at_a_time(classifier, events, clock, delay):

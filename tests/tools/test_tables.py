@@ -34,7 +34,7 @@ class Read:
         reading = Reading(load_settings(None, settings, {}), needs_label=True, **flags)
         with open_table(path, reading) as table:
             self.plan, self.notes, self.keys = table.plan, table.plan.notes, []
-            for batch in table.batches():
+            for batch in table.pages():
                 events = batch.events
                 labels = [[*events.labels, None][code] for code in events.label]
                 self.rows += zip(batch.ids, events.rows.to_features(), labels, strict=True)

@@ -11,8 +11,8 @@ from tskstream.batches.events import NO_LABEL, label_text
 from tskstream.batches.faults import quoted
 from tskstream.batches.texts import Texts, hash_strings
 from tskstream.numerics.arrays import Floats, Ints
+from tskstream_worker.tools.tables.page import Page
 from tskstream_worker.tools.tables.plan import TablePlan
-from tskstream_worker.tools.tables.table import Page
 
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_ROWS = 20_000, 1_000_000, 30
 _TELLING = 0.85  # share of chance's mistakes that one feature alone removes
@@ -32,8 +32,8 @@ class Cautions:
         self._labels: list[Ints] = []
         self._newest, self._out_of_order = np.iinfo(np.int64).min, 0
 
-    def see(self, batch: Page) -> None:
-        events = batch.events
+    def see(self, page: Page) -> None:
+        events = page.events
         if events.times is not None and len(events):
             newest = np.maximum.accumulate(np.maximum(events.times, self._newest))
             self._out_of_order += int((events.times < newest).sum())

@@ -1,26 +1,19 @@
 """What a backtest found, in the words and tables that the terminal and the report share."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
-
-import orjson
 
 from tskstream.batches.faults import quoted
 from tskstream.classifier import Classifier
 from tskstream.storage.files import SHARED
-from tskstream_worker.settings import Policy, Settings
-from tskstream_worker.settings.schema import Fields
+from tskstream_worker.settings import Settings
 from tskstream_worker.tools.backtest.trial import Trial
-from tskstream_worker.tools.feed.messages import in_own_shape
 from tskstream_worker.tools.tables.plan import TablePlan
 from tskstream_worker.tools.terminal import percent
 
 Grid: TypeAlias = list[list[str]]  # a header, then rows
-_EXAMPLE_FEATURES = 4
 
 
 @dataclass
@@ -87,51 +80,6 @@ class Findings:
         for name, key in (("last label", "no_change"), ("commonest label", "majority")):
             grid.append([name, percent(results[0][f"{key}_accuracy"], 2), *[""] * (len(shown) - 1)])
         return grid
-
-    def deployment(self) -> list[str]:
-        """The lines of a settings file for the best model, and the commands that use it."""
-        settings, delay = self.choices[self.trials.index(self.best)], self.best.delay
-        shown = {*Policy.model_fields, "explain", "max_message_bytes"}
-        chosen = settings.model_dump(mode="json", include=shown, exclude_defaults=True)
-        chosen["model"] = settings.model.model_dump(mode="json")
-        # Even a default matters here: it tells a table that its `weight` is not a feature.
-        chosen["fields"] = settings.fields.model_dump(exclude_unset=True)
-        lines = ["# worker.toml, beside name, bootstrap_servers and checkpoint_url", *_toml(chosen)]
-        if self.plan.example:
-            lines.append(_shape(self.plan.example, settings.fields))
-        if key := self.plan.roles.get("key"):
-            lines.append(f"# Give each message its {quoted(key)} as its Kafka key.")
-        if delay.length and not settings.join.max_age:
-            lines.append(
-                "# For labels that come on `feedback`, set join.max_age above their delay."
-            )
-        if self.saved:
-            path = str(self.saved if self.saved.parts[0][0] != "-" else self.saved.absolute())
-            lines.append(f"# tskstream restore {shlex.quote(path)} --config worker.toml")
-        return [*lines, "# tskstream run --config worker.toml"]
-
-
-def _toml(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    for name, value in settings.items():
-        if isinstance(value, dict):
-            yield from _toml(value, f"{prefix}{name}.")
-        elif value is not None:
-            yield f"{prefix}{name} = {_written(value)}"
-
-
-def _written(value: Any) -> str:
-    """JSON that is also TOML, with nothing left for the terminal to escape in its own way."""
-    text = orjson.dumps(value).decode()
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
-
-
-def _shape(example: dict[str, Any], fields: Fields) -> str:
-    features = dict(islice(example["features"].items(), _EXAMPLE_FEATURES))
-    more = len(example["features"]) - len(features)
-    message = _written(in_own_shape(fields, example | {"features": features}))
-    return f"# A message, as `feed` sends it: {message}" + f" and {more:,} more features" * (
-        more > 0
-    )
 
 
 def class_grid(trial: Trial, most: int) -> Grid:

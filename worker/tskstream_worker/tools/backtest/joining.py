@@ -28,7 +28,7 @@ from tskstream_worker.tasks.scorer import Scorer
 from tskstream_worker.tasks.serving import versions_in
 from tskstream_worker.tools.backtest.delay import Delay
 from tskstream_worker.tools.backtest.in_flight import InFlight
-from tskstream_worker.tools.tables.table import Page
+from tskstream_worker.tools.tables.page import Page
 
 _ENDLESS = 2**62
 

@@ -11,7 +11,8 @@ from tskstream_worker.errors import Fatal
 from tskstream_worker.settings import Settings
 from tskstream_worker.tools.backtest.delay import Delay
 from tskstream_worker.tools.backtest.trial import Trial
-from tskstream_worker.tools.tables.table import Page, Table
+from tskstream_worker.tools.tables.page import Page
+from tskstream_worker.tools.tables.table import Table
 
 _MOST_COUNTED = 100_000  # distinct labels
 _FEWEST_ROWS, _MOST_FRACTIONS = 50, 20

@@ -6,6 +6,7 @@ from html import escape
 from tskstream.batches.events import label_text
 from tskstream.reasons.rules import describe_rules, feature_relevance, share_text
 from tskstream_worker.tools.backtest import charts
+from tskstream_worker.tools.backtest.deployment import deployment
 from tskstream_worker.tools.backtest.findings import (
     Findings,
     Grid,
@@ -55,7 +56,7 @@ def render_report(findings: Findings) -> str:
     for trial in sorted(findings.trials, key=lambda each: each is not best):
         parts += _about(trial)
     parts.append(_tag("h2", "To deploy what was tested"))
-    parts.append(f"<pre>{'<br>'.join(map(_text, findings.deployment()))}</pre></html>\n")
+    parts.append(f"<pre>{'<br>'.join(map(_text, deployment(findings)))}</pre></html>\n")
     return "\n".join(parts)
 
 

@@ -31,12 +31,12 @@ def run_backtest(
     census, has_times = LabelCensus(table, choices[0]), "time" in table.plan.roles
     with writing(path), path.open("wb") if path else nullcontext() as predictions:
         trials = [Trial(each, len(table), delay, has_times, predictions) for each in choices]
-        with with_progress(table, "Testing, then training") as batches:
-            for batch in batches:
-                cautions.see(batch)
-                census.see(batch)
+        with with_progress(table, "Testing, then training") as pages:
+            for page in pages:
+                cautions.see(page)
+                census.see(page)
                 for trial in trials:
-                    trial.feed(batch)
+                    trial.feed(page)
     census.check()
     for trial in trials:
         trial.finish()

@@ -4,6 +4,7 @@ from rich import box
 from rich.table import Table
 
 from tskstream.reasons.rules import describe_rules
+from tskstream_worker.tools.backtest.deployment import deployment
 from tskstream_worker.tools.backtest.findings import (
     Findings,
     Grid,
@@ -42,7 +43,7 @@ def print_summary(findings: Findings) -> None:
         say(warning, "yellow")
         say()
     say("To deploy what was tested", "bold")
-    for line in findings.deployment():
+    for line in deployment(findings):
         say(line)
 
 

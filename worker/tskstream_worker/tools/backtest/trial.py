@@ -17,6 +17,7 @@ from tskstream.storage.files import SHARED
 from tskstream_worker.codecs.alerts import Alert
 from tskstream_worker.codecs.predictions import encode_predictions
 from tskstream_worker.codecs.records import Outbox, Records
+from tskstream_worker.runtime.clock import BEFORE_ALL
 from tskstream_worker.runtime.start import load_start_model, warm_up
 from tskstream_worker.settings import Settings
 from tskstream_worker.settings.policy import JoinOptions
@@ -28,8 +29,8 @@ from tskstream_worker.tools.backtest import baselines
 from tskstream_worker.tools.backtest.delay import Delay
 from tskstream_worker.tools.backtest.joining import Joining
 from tskstream_worker.tools.backtest.scoreboard import Scoreboard, Verdicts
+from tskstream_worker.tools.tables.page import Page
 from tskstream_worker.tools.tables.rejections import Rejections
-from tskstream_worker.tools.tables.table import Page
 
 LINEAGE = "backtest"
 
@@ -61,7 +62,7 @@ class Trial:
         self._baselines = baselines.Baselines(self.label_delay.length)
         self._keys: dict[str, int] = {}
         self._seen = Counter[str]()  # accepted rows, by key
-        self._rows, self._events, self._seconds, self._now = rows, 0, 0.0, -(2**62)
+        self._rows, self._events, self._seconds, self._now = rows, 0, 0.0, BEFORE_ALL
         self.learnt_in_time = 0  # labels, before the last row was scored
         warm_up(settings, joins=is_late)
 
@@ -75,18 +76,18 @@ class Trial:
     def has_learnt(self) -> bool:
         return any(model.version for model in self.learner.models.values())
 
-    def feed(self, batch: Page) -> None:
-        rejected = dict(batch.rejected)
-        _, faults = select(batch.events.rows, self.settings.features)
+    def feed(self, page: Page) -> None:
+        rejected = dict(page.rejected)
+        _, faults = select(page.events.rows, self.settings.features)
         if faults:
-            rejected |= {int(batch.numbers[row]): fault.detail for row, fault in faults.items()}
-            batch = batch.take(np.delete(np.arange(len(batch)), list(faults)))
-        if len(batch):
-            times = self._steady_times(batch)
-            outcome = self._timed(self._play, batch, times)
-            clock = times if self.label_delay.duration else batch.numbers
-            rejected |= {int(batch.numbers[r]): fault.detail for r, fault in outcome.faults.items()}
-            self._judge(batch, outcome.runs, clock)
+            rejected |= {int(page.numbers[row]): fault.detail for row, fault in faults.items()}
+            page = page.take(np.delete(np.arange(len(page)), list(faults)))
+        if len(page):
+            times = self._steady_times(page)
+            outcome = self._timed(self._play, page, times)
+            clock = times if self.label_delay.duration else page.numbers
+            rejected |= {int(page.numbers[r]): fault.detail for r, fault in outcome.faults.items()}
+            self._judge(page, outcome.runs, clock)
         self.rejections.add(rejected)
 
     def finish(self) -> None:
@@ -116,24 +117,24 @@ class Trial:
             return {}
         return {"joins": dict(+self.joining.outcomes)}
 
-    def _steady_times(self, batch: Page) -> Ints:
+    def _steady_times(self, page: Page) -> Ints:
         """A row that is out of order has the latest time so far, since ages cannot fall."""
-        if batch.events.times is None:
-            return batch.numbers
-        times = np.maximum.accumulate(np.maximum(batch.events.times, self._now))
+        if page.events.times is None:
+            return page.numbers
+        times = np.maximum.accumulate(np.maximum(page.events.times, self._now))
         self._now = int(times[-1])
         return times
 
-    def _play(self, batch: Page, times: Ints) -> Outcome:
+    def _play(self, page: Page, times: Ints) -> Outcome:
         if not self.settings.join.max_age:
-            batch = replace(batch, events=self._with_default(batch.events))
+            page = replace(page, events=self._with_default(page.events))
         if self.joining:
-            clock = times if self.delay.duration else batch.numbers
-            outcome = self.joining.play(batch, clock, times, self._out)
+            clock = times if self.delay.duration else page.numbers
+            outcome = self.joining.play(page, clock, times, self._out)
         else:
-            events = batch.events
-            if batch.is_test is not None:
-                events = replace(events, label=np.where(batch.is_test, NO_LABEL, events.label))  # type: ignore[arg-type]
+            events = page.events
+            if page.is_test is not None:
+                events = replace(events, label=np.where(page.is_test, NO_LABEL, events.label))  # type: ignore[arg-type]
             outcome = self._learn(events)
         self.learnt_in_time += self._out.counts["learnt",]
         self._collect_alerts()
@@ -163,23 +164,23 @@ class Trial:
         self._unplaced += map(orjson.loads, out.values("drift"))
         self._out = Outbox()
 
-    def _judge(self, batch: Page, runs: list[Scored], clock: Ints) -> None:
-        versions = versions_in(runs, len(batch))
+    def _judge(self, page: Page, runs: list[Scored], clock: Ints) -> None:
+        versions = versions_in(runs, len(page))
         if not (accepted := versions >= 0).any():
             return
-        events = self._with_default(batch.events)
+        events = self._with_default(page.events)
         truth = self.board.numbered(events.labels)[events.label]
-        shown = accepted if batch.is_test is None else accepted & batch.is_test
-        taught = truth if batch.is_test is None else np.where(batch.is_test, NO_CLASS, truth)
-        keys = self._key_numbers(batch.events, accepted)
-        guesses = np.empty((len(batch), len(baselines.NAMES)), np.int64)
+        shown = accepted if page.is_test is None else accepted & page.is_test
+        taught = truth if page.is_test is None else np.where(page.is_test, NO_CLASS, truth)
+        keys = self._key_numbers(page.events, accepted)
+        guesses = np.empty((len(page), len(baselines.NAMES)), np.int64)
         guesses[accepted] = self._baselines.guess(clock[accepted], keys, taught[accepted])
-        verdicts = Verdicts(batch.numbers, truth, guesses, *self._answers(runs, truth))
+        verdicts = Verdicts(page.numbers, truth, guesses, *self._answers(runs, truth))
         self.board.add(Verdicts(*(column[shown & (truth != NO_CLASS)] for column in verdicts)))
         self._events += int(shown.sum())
-        self._place_alerts(batch.numbers[accepted], keys, versions[accepted])
+        self._place_alerts(page.numbers[accepted], keys, versions[accepted])
         if self._predictions:
-            messages = self._messages(batch, [run.take(shown[run.rows]) for run in runs])
+            messages = self._messages(page, [run.take(shown[run.rows]) for run in runs])
             self._predictions.write(b"\n".join([*messages, b""]))
 
     def _answers(self, runs: list[Scored], truth: Ints) -> tuple[Ints, Floats, Floats, Floats]:
@@ -215,9 +216,9 @@ class Trial:
         self._unplaced = []
         self._seen.update(dict(zip(self._keys, np.bincount(keys).tolist(), strict=False)))
 
-    def _messages(self, batch: Page, runs: list[Scored]) -> list[bytes]:
-        zeros = np.zeros(len(batch), np.int64)
-        times = zeros if batch.events.times is None else batch.events.times
-        records = Records(LINEAGE, zeros, batch.numbers - 1, times, [], [])
-        ids = list(map(orjson.dumps, batch.ids))
+    def _messages(self, page: Page, runs: list[Scored]) -> list[bytes]:
+        zeros = np.zeros(len(page), np.int64)
+        times = zeros if page.events.times is None else page.events.times
+        records = Records(LINEAGE, zeros, page.numbers - 1, times, [], [])
+        ids = list(map(orjson.dumps, page.ids))
         return encode_predictions(runs, records, ids, LINEAGE, self.settings).messages

@@ -14,7 +14,8 @@ from tskstream_worker.tools.demo.tally import Tally
 from tskstream_worker.tools.feed.messages import taught, with_labels_attached
 from tskstream_worker.tools.feed.pace import Pace
 from tskstream_worker.tools.feed.sender import Sender
-from tskstream_worker.tools.tables.table import Page, Table
+from tskstream_worker.tools.tables.page import Page
+from tskstream_worker.tools.tables.table import Table
 
 # The mock broker keeps 5 MiB of a partition, so only this much may be on its way at once.
 _WINDOW_BYTES = 2 << 20
@@ -39,13 +40,13 @@ class Player:
         try:
             yield from self._until(lambda: stage.worker.health.ready)
             left = tally.expected
-            for batch in table.batches():
+            for page in table.pages():
                 last = tally.expected
                 tally.rejections.add(
-                    {row: why for row, why in batch.rejected.items() if row <= last}
+                    {row: why for row, why in page.rejected.items() if row <= last}
                 )
-                left -= len(batch) + len(batch.rejected)
-                yield from self._send(batch.take(np.flatnonzero(batch.numbers <= last)), rate)
+                left -= len(page) + len(page.rejected)
+                yield from self._send(page.take(np.flatnonzero(page.numbers <= last)), rate)
                 if left <= 0:
                     break
             self._sender.flush()
@@ -56,13 +57,13 @@ class Player:
         finally:
             self._reader.close()
 
-    def _send(self, batch: Page, rate: float) -> Iterator[None]:
+    def _send(self, page: Page, rate: float) -> Iterator[None]:
         tally, settings = self._tally, self._stage.clients.settings
-        if not len(batch):
+        if not len(page):
             return
-        window = self._window(batch)
+        window = self._window(page)
         pace = Pace(rate, window // _PIECES_IN_WINDOW)
-        for piece in pace.pieces(batch):
+        for piece in pace.pieces(page):
             yield from self._until(lambda: tally.unanswered < window and not pace.wait())
             pace.count(len(piece))
             for messages in with_labels_attached(piece, settings.fields):
@@ -71,13 +72,13 @@ class Player:
             tally.expect(len(piece), list(map(piece.events.labels.__getitem__, codes)))
         yield from self._until(lambda: not pace.wait())
 
-    def _window(self, batch: Page) -> int:
+    def _window(self, page: Page) -> int:
         """In rows, from the most that a row's message or its prediction could take."""
-        settings, rows = self._stage.clients.settings, batch.events.rows
+        settings, rows = self._stage.clients.settings, page.events.rows
         cell = 24 + max(map(len, map(str.encode, rows.texts.strings)), default=0)
         sent = 100 + sum(len(name.encode()) + cell for name in rows.names.strings)
-        sent += 2 * max(map(len, map(str, batch.ids)))
-        labels = list(map(str, batch.events.labels[: settings.features.max_classes]))
+        sent += 2 * max(map(len, map(str, page.ids)))
+        labels = list(map(str, page.events.labels[: settings.features.max_classes]))
         answered = 250 + sum(len(label) + 16 for label in labels) + 4000 * settings.explain
         return max(_PIECES_IN_WINDOW, _WINDOW_BYTES // max(sent, answered))
 

@@ -21,10 +21,11 @@ from tskstream_worker.tools.feed.messages import (
 )
 from tskstream_worker.tools.feed.pace import Pace
 from tskstream_worker.tools.feed.sender import Sender
+from tskstream_worker.tools.tables.page import Page
 from tskstream_worker.tools.tables.progress import with_progress
 from tskstream_worker.tools.tables.rejections import Rejections
 from tskstream_worker.tools.tables.roles import clashes
-from tskstream_worker.tools.tables.table import Page, Table
+from tskstream_worker.tools.tables.table import Table
 
 _PIECE_ROWS = 500  # feedback goes a piece at a time, so this bounds how much later than asked
 
@@ -41,10 +42,10 @@ def feed_table(
     roles = {*settings.inputs, "feedback"} if labels == "feedback" else {*settings.inputs}
     yield from _create_topics(Cluster(clients), sorted(roles), partitions)
     sender, rejections = Sender(clients), Rejections()
-    with with_progress(table, "Sending") as batches:
+    with with_progress(table, "Sending") as pages:
         if table.plan.example is None:  # JSON, whose values keep the types that they were given
-            batches = (plainly_typed(batch, table.plan.declared) for batch in batches)
-        pieces = _paced(batches, Pace(rate, _PIECE_ROWS), rejections)
+            pages = (plainly_typed(page, table.plan.declared) for page in pages)
+        pieces = _paced(pages, Pace(rate, _PIECE_ROWS), rejections)
         for messages in _messages(pieces, settings.fields, labels, delay):
             sender.send(messages)
     sender.flush()
@@ -64,10 +65,10 @@ def _check_shape(fields: Fields, features: Iterable[str]) -> None:
             )
 
 
-def _paced(batches: Iterator[Page], pace: Pace, rejections: Rejections) -> Iterator[Page]:
-    for batch in batches:
-        rejections.add(batch.rejected)
-        for piece in pace.pieces(batch):
+def _paced(pages: Iterator[Page], pace: Pace, rejections: Rejections) -> Iterator[Page]:
+    for page in pages:
+        rejections.add(page.rejected)
+        for piece in pace.pieces(page):
             time.sleep(pace.wait())
             pace.count(len(piece))
             yield piece

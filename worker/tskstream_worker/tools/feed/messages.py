@@ -16,7 +16,7 @@ from tskstream.numerics.arrays import Bools
 from tskstream_worker.codecs.ids import key_bytes
 from tskstream_worker.codecs.records import pick
 from tskstream_worker.settings.schema import Fields, Role
-from tskstream_worker.tools.tables.table import Page
+from tskstream_worker.tools.tables.page import Page
 
 _PARTS = {
     "events": ("id", "features"),
@@ -31,22 +31,22 @@ class Messages(NamedTuple):
     values: list[bytes]
 
 
-def taught(batch: Page) -> Bools:
+def taught(page: Page) -> Bools:
     """The rows whose label may be sent."""
-    has_label: Bools = np.asarray(batch.events.label) != NO_LABEL
-    return has_label if batch.is_test is None else has_label & ~batch.is_test
+    has_label: Bools = np.asarray(page.events.label) != NO_LABEL
+    return has_label if page.is_test is None else has_label & ~page.is_test
 
 
-def with_labels_attached(batch: Page, fields: Fields) -> Iterator[Messages]:
-    is_labelled = taught(batch)
-    yield encode("labelled", batch.take(np.flatnonzero(is_labelled)), fields)
-    yield encode("events", batch.take(np.flatnonzero(~is_labelled)), fields)
+def with_labels_attached(page: Page, fields: Fields) -> Iterator[Messages]:
+    is_labelled = taught(page)
+    yield encode("labelled", page.take(np.flatnonzero(is_labelled)), fields)
+    yield encode("events", page.take(np.flatnonzero(~is_labelled)), fields)
 
 
-def encode(role: Role, batch: Page, fields: Fields) -> Messages:
+def encode(role: Role, page: Page, fields: Fields) -> Messages:
     """Without a key column the id is the key, so that a row's partition is always the same."""
-    events, parts = batch.events, _PARTS[role]
-    columns: dict[str, list[Any]] = {"id": batch.ids}
+    events, parts = page.events, _PARTS[role]
+    columns: dict[str, list[Any]] = {"id": page.ids}
     if "features" in parts:
         columns["features"] = events.rows.to_features()
     if "label" in parts and events.label is not None:
@@ -59,19 +59,19 @@ def encode(role: Role, batch: Page, fields: Fields) -> Messages:
     if events.key is not None:
         keys = pick(list(map(key_bytes, events.keys)), events.key.astype(np.int64))
     else:
-        ids = batch.ids
+        ids = page.ids
         if None in ids:
-            ids = [row if n is None else n for n, row in zip(ids, batch.numbers, strict=True)]
+            ids = [row if n is None else n for n, row in zip(ids, page.numbers, strict=True)]
         keys = list(map(str.encode, map(str, ids)))
     return Messages(role, keys, list(map(orjson.dumps, messages)))
 
 
-def plainly_typed(batch: Page, declared: dict[str, list[str]]) -> Page:
+def plainly_typed(page: Page, declared: dict[str, list[str]]) -> Page:
     """With numbers as numbers and categories as text, so that a worker need not be told which."""
     numeric, categorical = set(declared.get("numeric", ())), set(declared.get("categorical", ()))
     if not (numeric or categorical):
-        return batch
-    rows = batch.events.rows.compact()
+        return page
+    rows = page.events.rows.compact()
     spelt = dict(zip(rows.texts.strings, rows.texts.numbers.tolist(), strict=True))
     features = list(map(_named, rows.to_features()))
     for row in features:
@@ -81,7 +81,7 @@ def plainly_typed(batch: Page, declared: dict[str, list[str]]) -> Page:
         for name in categorical.intersection(row):
             if type(row[name]) is float:
                 row[name] = repr(row[name]).removesuffix(".0")
-    return replace(batch, events=replace(batch.events, rows=Rows.from_features(features)))
+    return replace(page, events=replace(page.events, rows=Rows.from_features(features)))
 
 
 def _named(features: Any) -> dict[str, Any]:

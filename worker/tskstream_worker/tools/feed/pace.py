@@ -1,9 +1,9 @@
-"""Cuts batches into pieces, and lets them go at a steady rate."""
+"""Cuts pages into pieces, and lets them go at a steady rate."""
 
 import time
 from collections.abc import Iterator
 
-from tskstream_worker.tools.tables.table import Page
+from tskstream_worker.tools.tables.page import Page
 
 _PIECES_A_SECOND = 20
 
@@ -14,8 +14,8 @@ class Pace:
         self._rate, self._due = rate, 0.0
         self._size = max(1, int(min(most_rows, rate / _PIECES_A_SECOND or most_rows)))
 
-    def pieces(self, batch: Page) -> Iterator[Page]:
-        return (batch.take(slice(n, n + self._size)) for n in range(0, len(batch), self._size))
+    def pieces(self, page: Page) -> Iterator[Page]:
+        return (page.take(slice(n, n + self._size)) for n in range(0, len(page), self._size))
 
     def wait(self) -> float:
         """Seconds until the next piece is due."""

@@ -1,1 +1,1 @@
-"""Users' tables (CSV, TSV, JSON Lines, Parquet) as batches of events, in bounded memory."""
+"""Users' tables (CSV, TSV, JSON Lines, Parquet) as pages of events, in bounded memory."""

@@ -17,7 +17,8 @@ from tskstream_worker.settings import Settings
 from tskstream_worker.tools.tables.json_settings import choose_fields, choose_types, tally
 from tskstream_worker.tools.tables.lines import chunks, documents, parse, refusals, value_at
 from tskstream_worker.tools.tables.page import Page
-from tskstream_worker.tools.tables.plan import Planner, TablePlan
+from tskstream_worker.tools.tables.plan import TablePlan
+from tskstream_worker.tools.tables.planner import Planner
 from tskstream_worker.tools.tables.reading import Reading
 from tskstream_worker.tools.tables.roles import MARKS
 from tskstream_worker.tools.tables.source import Cells, address

@@ -1,4 +1,4 @@
-"""A batch of a table's rows."""
+"""As many of a table's rows as are read at once."""
 
 from dataclasses import dataclass
 from typing import Any, Self

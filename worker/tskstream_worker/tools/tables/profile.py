@@ -58,7 +58,9 @@ class _Spellings(NamedTuple):
         return "." if more == self.with_point else ","
 
     def profile(self, cell: str, mark: str) -> Profile:
-        numbers, plain = self[2:4] if mark == "." else self[4:6]
+        numbers, plain = self.with_point, self.plain_with_point
+        if mark == ",":
+            numbers, plain = self.with_comma, self.plain_with_comma
         number = (cells.plain_number if plain == numbers else cells.written_number)(cell, mark)
         if self.booleans:
             number = f"coalesce({number}, {cells.boolean(cell)}::DOUBLE)"

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 
 from rich.progress import MofNCompleteColumn, Progress
 
-from tskstream_worker.tools.tables.table import Page, Table
+from tskstream_worker.tools.tables.page import Page
+from tskstream_worker.tools.tables.table import Table
 from tskstream_worker.tools.terminal import plain_console
 
 
 @contextmanager
 def with_progress(table: Table, doing: str) -> Iterator[Iterator[Page]]:
-    """The table's batches, under a bar if standard error is a terminal."""
+    """The table's pages, under a bar if standard error is a terminal."""
     console, columns = plain_console(stderr=True), Progress.get_default_columns()
     with Progress(
         *columns,
@@ -24,9 +25,9 @@ def with_progress(table: Table, doing: str) -> Iterator[Iterator[Page]]:
     ) as bar:
         task = bar.add_task(doing, total=len(table))
 
-        def batches() -> Iterator[Page]:
-            for batch in table.batches():
-                yield batch
-                bar.advance(task, len(batch) + len(batch.rejected))
+        def pages() -> Iterator[Page]:
+            for page in table.pages():
+                yield page
+                bar.advance(task, len(page) + len(page.rejected))
 
-        yield batches()
+        yield pages()

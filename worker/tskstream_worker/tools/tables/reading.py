@@ -22,7 +22,7 @@ class Reading:
     encoding: str | None = None
 
     def __post_init__(self) -> None:
-        if self.settings.scope == "key" and not self.key:
+        if self.settings.by_key and not self.key:
             raise Fatal("scope=key needs --key, the column that holds each row's key")
         if self.time_format and not self.time:
             raise Fatal("--time-format needs --time, the column that holds each row's time")

@@ -1,4 +1,4 @@
-"""A table, read as often as needed, a batch at a time."""
+"""A table, read as often as needed, a page at a time."""
 
 import tempfile
 import zlib
@@ -15,14 +15,13 @@ from tskstream_worker.errors import Fatal
 from tskstream_worker.tools.tables.files import open_source
 from tskstream_worker.tools.tables.json_lines import json_pages, plan_json
 from tskstream_worker.tools.tables.page import Page, typed_page
-from tskstream_worker.tools.tables.plan import TablePlan, make_plan
+from tskstream_worker.tools.tables.plan import TablePlan
+from tskstream_worker.tools.tables.planner import make_plan
 from tskstream_worker.tools.tables.reading import Reading
 from tskstream_worker.tools.tables.source import Cells, connect
 from tskstream_worker.tools.terminal import printable
 
-__all__ = ["Page", "Table", "open_table"]
-
-_BATCH_CELLS, _MOST_ROWS = 200_000, 10_000
+_PAGE_CELLS, _MOST_ROWS = 200_000, 10_000
 
 
 @dataclass
@@ -34,7 +33,7 @@ class Table:
     def __len__(self) -> int:
         return self.plan.rows
 
-    def batches(self) -> Iterator[Page]:
+    def pages(self) -> Iterator[Page]:
         with _explained(self.path):
             yield from self._pages()
 
@@ -55,7 +54,7 @@ def open_table(path: Path, reading: Reading) -> Iterator[Table]:
 
 
 def _typed_pages(database: duckdb.DuckDBPyConnection, plan: TablePlan) -> Iterator[Page]:
-    size = min(_MOST_ROWS, max(1, _BATCH_CELLS // len(plan.features)))
+    size = min(_MOST_ROWS, max(1, _PAGE_CELLS // len(plan.features)))
     result, done = database.execute(plan.query), 0
     while rows := result.fetchmany(size):
         yield typed_page(plan, np.array(rows, object), np.arange(len(rows)) + done + 1)
