@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests.deployment import Deployment
-from tests.services.kafka import broker
+from tests.services.kafka import KafkaCluster, broker
 from tests.services.programs import Unavailable
 from tests.services.s3 import LocalS3
 
@@ -31,6 +31,13 @@ def pytest_runtest_makereport(item, call):
 def kafka(tmp_path_factory):
     with broker(tmp_path_factory.mktemp("kafka")) as address:
         yield address
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """Its tests are in the xdist group `cluster`, so that there is only one."""
+    with KafkaCluster(tmp_path_factory.mktemp("cluster")) as three_brokers:
+        yield three_brokers
 
 
 @pytest.fixture(scope="session")

@@ -68,8 +68,10 @@ class WorkerProcess:
 
 
 class Deployment:
-    def __init__(self, kafka, folder, settings=None, partitions=None, env=None):
-        self.name, self.kafka, self.folder = f"t{secrets.token_hex(4)}", kafka, folder
+    def __init__(self, kafka, folder, settings=None, partitions=None, env=None, inputs=None):
+        """`inputs` are the options of the input topics, such as `replication_factor`."""
+        self.name = (settings or {}).get("name") or f"t{secrets.token_hex(4)}"
+        self.kafka, self.folder = kafka, folder
         self.store_folder = folder / "store" / self.name
         self.settings = {
             "name": self.name,
@@ -86,7 +88,8 @@ class Deployment:
             self.client | {"partitioner": "murmur2_random", "enable.idempotence": True}
         )
         for topic, count in ({"events": 1, "labelled": 1} | (partitions or {})).items():
-            self.create_topic(topic, count)
+            if count:
+                self.create_topic(topic, count, **(inputs or {}))
 
     def __enter__(self):
         return self
@@ -109,15 +112,22 @@ class Deployment:
         done.result()
         wait_until(lambda: self.partitions(suffix), "the topic")
 
-    def send(self, suffix, messages, keys=None, times=None, partition=-1, wait=True):
+    def open_transaction(self):
+        """An upstream producer, to `send` through. Its transaction may stay open for long."""
+        own = {"transactional.id": f"{self.name}-upstream", "transaction.timeout.ms": 600_000}
+        producer = Producer(self.client | own | {"partitioner": "murmur2_random"})
+        producer.init_transactions(60)
+        producer.begin_transaction()
+        return producer
+
+    def send(self, suffix, messages, keys=None, times=None, partition=-1, wait=True, through=None):
+        producer = self.producer if through is None else through
         for n, message in enumerate(messages):
             key, time = keys[n] if keys else None, times[n] if times else 0
-            self.producer.produce(
-                self.topic(suffix), as_bytes(message), key, partition, timestamp=time
-            )
+            producer.produce(self.topic(suffix), as_bytes(message), key, partition, timestamp=time)
             if n % 50_000 == 49_999:
-                self.producer.flush(120)
-        assert not wait or self.producer.flush(120) == 0
+                producer.flush(120)
+        assert not wait or producer.flush(120) == 0
 
     def flags(self, settings=None):
         chosen = self.settings | (settings or {})

@@ -27,6 +27,8 @@ HEALTHY = {
     'tskstream_joins_total{outcome="joined"}': RISING,
     'tskstream_joins_total{outcome="evicted"}': STILL,
     "tskstream_aborted_transactions_total{}": "0x20 2x9",
+    'tskstream_positive_label_known{pod="a"}': "0x30",  # with models by key, one is enough
+    'tskstream_positive_label_known{pod="b"}': "0x5 1x24",
 }
 TROUBLES = [
     (None, {}),
@@ -41,6 +43,7 @@ TROUBLES = [
     ("CheckpointOld", {"tskstream_checkpoint_age_seconds{}": "0+60x30"}),
     ("ModelStale", {"tskstream_model_staleness_seconds{}": "45x30"}),
     ("JoinFull", {'tskstream_joins_total{outcome="evicted"}': RISING}),
+    ("PositiveLabelUnknown", {'tskstream_positive_label_known{pod="b"}': "0x30"}),
     ("CommitsFailing", {"tskstream_aborted_transactions_total{}": "0+2x30"}),
 ]
 

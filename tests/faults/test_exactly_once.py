@@ -2,30 +2,28 @@
 
 import pytest
 
-from tests.faults.harness import BROKER, Harness
-from tests.services.kafka import KillableKafka
-from tests.services.s3 import LocalS3
+from tests.faults.harness import Harness
 
-pytestmark = pytest.mark.xdist_group("faults")
+pytestmark = pytest.mark.xdist_group("cluster")
 
 
-@pytest.fixture(scope="module")
-def services(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("faults")
-    with KillableKafka(folder / "kafka", BROKER) as kafka, LocalS3(folder / "s3") as s3:
-        yield kafka, s3, folder
+@pytest.fixture
+def services(cluster, s3, tmp_path):
+    return cluster, s3, tmp_path
 
 
 @pytest.mark.parametrize(
     ("mode", "faults"),
     [
-        ("shared", ["kill at/offsets sent", "freeze at/outputs sent", "broker restart", "scale"]),
-        ("join", ["kill at/committing", "store outage"]),
-        ("key", ["kill at/checkpoint stored", "freeze at/offsets sent"]),
+        ("shared", "kill at/offsets sent, freeze at/outputs sent, broker kill, scale, quota"),
+        ("join", "quiet partitions, broker stop, election, open transaction/commit, "
+                 "stray timestamps, store wipe, kill at/committing"),
+        ("key", "kill at/checkpoint stored, freeze at/offsets sent, store outage"),
     ],
-)
+    ids=["shared", "join", "key"],
+)  # fmt: skip
 def test_each_output_and_label_counts_once(services, mode, faults):
-    checked = Harness(*services, mode).run([fault.split("/") for fault in faults])
+    checked = Harness(*services, mode).run([fault.split("/") for fault in faults.split(", ")])
     assert checked["labels learnt"] > 1000 and checked["alerts"] > 0
 
 

@@ -1,10 +1,13 @@
 """The harness's input, and what a reader must find once it has all been processed."""
 
+import random
 import threading
 import time
 from collections import Counter, defaultdict
+from itertools import cycle, islice
 
 import numpy as np
+from confluent_kafka import murmur2
 
 from tests.streams import feedback, stream, unlabelled
 from tests.worker.driver import START, Driver, probabilities
@@ -12,6 +15,8 @@ from tests.worker.driver import START, Driver, probabilities
 PARTITIONS = 6
 TICK, TICK_SECONDS = 60, 0.1  # messages a topic
 TICKS_A_CONCEPT = 100
+KEYS = [f"key-{n}" for n in range(20)]
+HOUR_MS = 3_600_000
 MODES = {
     "shared": ({"predict_labelled": True}, {"labelled": 1}),
     "key": ({"predict_labelled": True, "scope": "key"}, {"labelled": PARTITIONS}),
@@ -26,7 +31,11 @@ class Traffic(threading.Thread):
         super().__init__(daemon=True)
         self.deployment, self.mode, self.seed = deployment, mode, seed
         self.sent = defaultdict(list)  # by topic: (message, key, time)
-        self.began = round(time.time() - 3 * 86_400) * 1000  # past, yet within retention
+        self.time = round(time.time() - 6 * 86_400) * 1000  # past, yet within retention
+        self.counts = MODES[mode][1] | {"events": PARTITIONS}
+        self.quiet = set()  # of (topic, partition), which get nothing
+        self.is_straying = False
+        self._random = random.Random(seed)
         self.sending = threading.Lock()
         self.ticks, self.finished = 0, threading.Event()
 
@@ -37,24 +46,49 @@ class Traffic(threading.Thread):
                     self.tick()
             self.deployment.producer.poll(0)
 
-    def tick(self):
+    def tick(self, upstream=None):
+        """`upstream` has, by topic, another producer to send through."""
+        upstream = upstream or {}
         concept, first = self.ticks // TICKS_A_CONCEPT, 2 * TICK * self.ticks
         changes = {"flip_at": 0, "shift_at": 0} if concept % 2 else {}
         messages = stream(2 * TICK, [self.seed, self.ticks], first_id=first, **changes)
         labelled, events = messages[:TICK], messages[TICK:]
         labelled[0]["label"] = f"new-{concept % 8}" if self.ticks % 50 == 49 else "up"
-        self._send("events", [*unlabelled(events), b"[]"])
-        self._send("labelled", [*labelled, {"features": {"f0": "abc"}, "label": "up"}])
-        if self.mode == "join":
-            self._send("feedback", feedback(events))
+        topics = {
+            "events": [*unlabelled(events), b"[]"],
+            "labelled": [*labelled, {"features": {"f0": "abc"}, "label": "up"}],
+            "feedback": feedback(events),
+        }
+        for topic in sorted(self.counts):
+            self._send(topic, topics[topic], upstream.get(topic))
         self.ticks += 1
+        self.time += 4000  # so that the alerts' cool-down passes
 
-    def _send(self, topic, messages):
-        # Four seconds of record time a tick, so that the alerts' cool-down passes.
-        keys = [f"key-{n % 20}" for n in range(len(messages))]
-        times = [self.began + 4000 * self.ticks] * len(messages)
-        self.sent[topic] += zip(messages, keys, times, strict=True)
-        self.deployment.send(topic, messages, keys, times, wait=False)
+    def _send(self, topic, messages, through):
+        keys, times = list(islice(cycle(KEYS), len(messages))), [self.time] * len(messages)
+        if self.is_straying:
+            # A key's second message of three, so that it has neighbours in its partition.
+            now = round(time.time() * 1000)
+            stray = self._random.choice([1, self.time - 24 * HOUR_MS - 1, now, now + HOUR_MS // 2])
+            times[len(KEYS) + self._random.randrange(len(KEYS))] = stray
+        chosen = [n for n, key in enumerate(keys) if self.place(topic, key) not in self.quiet]
+        messages, keys, times = ([each[n] for n in chosen] for each in (messages, keys, times))
+        self.sent[topic] += zip(messages, keys, [self.time] * len(keys), strict=True)
+        self.deployment.send(
+            topic, messages, keys, times, wait=through is not None, through=through
+        )
+
+    def send_ghosts(self, topic, through):
+        """Messages to be aborted. The checks do not expect them, and so fail if one is read."""
+        ghosts = stream(len(KEYS), first_id=-len(KEYS))
+        self.deployment.send(topic, ghosts, KEYS, [self.time] * len(KEYS), through=through)
+
+    def place(self, topic, key):
+        return topic, murmur2(key.encode(), self.counts[topic])
+
+    def busy(self):
+        """Each (topic, partition) that is getting messages."""
+        return {self.place(topic, key) for topic in self.counts for key in KEYS} - self.quiet
 
     def ids(self, topic):
         return [m["id"] for m, _, _ in self.sent[topic] if isinstance(m, dict) and "id" in m]
@@ -72,12 +106,13 @@ def check(traffic, settings):
     _check_order(predictions)
     letters = [dict(record.headers()) for record in deployment.records("dead-letters")]
     sources = [(h["source_topic"], h["source_partition"], h["source_offset"]) for h in letters]
-    assert len(set(sources)) == len(sources) == 2 * traffic.ticks, "a dead letter is lost or twice"
+    bad = sum(len(sent) - len(traffic.ids(topic)) for topic, sent in traffic.sent.items())
+    assert len(set(sources)) == len(sources) == bad, "a dead letter is lost or twice"
     _once_each("alert", [alert["id"] for alert in alerts], {alert["id"] for alert in alerts})
     _check_data_alerts(traffic, settings)
     if traffic.mode == "join":
         joined = [m["id"] for m in deployment.read("labelled") if "served" in m]
-        _once_each("joined event", joined, traffic.ids("events"))
+        _once_each("joined event", joined, traffic.ids("feedback"))
     else:
         _check_learning(traffic, settings, predictions, alerts)
     return {"predictions": len(predictions), "dead letters": len(letters), "alerts": len(alerts)}
@@ -118,7 +153,11 @@ def _check_data_alerts(traffic, settings):
     deployment, undisturbed = traffic.deployment, Driver(settings, scorers=PARTITIONS)
     for partition in range(PARTITIONS):
         records = [r for r in deployment.records("events") if r.partition() == partition]
-        times = np.array([record.timestamp()[1] - START for record in records])
+        # In the order that they were sent, which is each partition's, and without the strays.
+        sent = traffic.sent["events"]
+        times = np.array(
+            [at - START for _, key, at in sent if traffic.place("events", key)[1] == partition]
+        )
         if records:
             values, keys = [r.value() for r in records], [r.key() for r in records]
             undisturbed.score(values, partition, keys=keys, times=times)

@@ -18,7 +18,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A worker has been unready for most of the last 5 minutes.
-          description: It is recovering, or waiting for a service that its log names.
+          description: It is recovering, or making no progress. Its log says what it is waiting for.
 
       - alert: TskstreamBehind
         expr: |
@@ -87,6 +87,14 @@ groups:
         annotations:
           summary: Events or labels were dropped from the join before their time.
           description: Raise join.max_events or join.max_early_labels, and the memory with them.
+
+      - alert: TskstreamPositiveLabelUnknown
+        expr: max by (namespace, job) (tskstream_positive_label_known{job=~".*tskstream.*"}) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No label so far has been positive_label, so threshold has no effect.
+          description: The learner's log lists the classes. Correct positive_label, unless its class has yet to come.
 
       - alert: TskstreamCommitsFailing
         expr: increase(tskstream_aborted_transactions_total{job=~".*tskstream.*"}[15m]) > 10

@@ -1,7 +1,7 @@
 """Makes every Kafka client, and says what their errors mean."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -67,6 +67,13 @@ class Clients:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.last_error: KafkaError | None = None  # about a connection; served by polling
+        self._brokers: list[str] = []
+
+    def note_brokers(self, brokers: Iterable[Any]) -> None:
+        """So that a client can be remade while the broker in `bootstrap_servers` is down."""
+        self._brokers = [
+            f"[{b.host}]:{b.port}" if ":" in b.host else f"{b.host}:{b.port}" for b in brokers
+        ]
 
     def consumer(self, **overrides: Any) -> Consumer:
         own = {name.replace("_", "."): value for name, value in overrides.items()}
@@ -83,12 +90,13 @@ class Clients:
         return self._make(AdminClient, {"allow.auto.create.topics": False})
 
     def _make(self, client: type[Client], defaults: dict[str, Any]) -> Client:
+        servers = filter(None, (self.settings.bootstrap_servers, *self._brokers))
         properties = {
             **_COMMON,
             "client.id": self.settings.instance_id,
             **defaults,
             **{name: value.get_secret_value() for name, value in self.settings.kafka.items()},
-            "bootstrap.servers": self.settings.bootstrap_servers,
+            "bootstrap.servers": ",".join(servers),
             "error_cb": self._note_error,
             "logger": _librdkafka_log,
         }

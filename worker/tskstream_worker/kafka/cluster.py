@@ -4,16 +4,17 @@ import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
-from confluent_kafka.cimpl import NewTopic
+from confluent_kafka import IsolationLevel, KafkaError, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from tskstream_worker.errors import Fatal, Unavailable
+from tskstream_worker.kafka.admin import Admin, no_answer
 from tskstream_worker.kafka.clients import REQUEST_SECONDS, Clients, explained
-from tskstream_worker.monitoring.logs import log
+from tskstream_worker.kafka.creation import Durability, TopicPlan, create_topic, durability_of
 from tskstream_worker.settings.schema import ROLES, Role
 
-_WEEK_MS = "604800000"
+_WEEK = {"retention.ms": "604800000"}
+_NO_SUCH_RECORD = -1
 
 
 class Partition(NamedTuple):
@@ -21,20 +22,17 @@ class Partition(NamedTuple):
     number: int
 
 
-class TopicPlan(NamedTuple):
-    partitions: int
-    config: dict[str, str]
-
-    def __str__(self) -> str:
-        config = (f"{name}={value}" for name, value in self.config.items())
-        return ", ".join((f"{self.partitions} partition(s)", *config))
-
-
 class Cluster:
     def __init__(self, clients: Clients) -> None:
         self._clients, self.settings = clients, clients.settings
-        self.admin = clients.admin()
+        self.questions = Admin(clients)
         self.counts: dict[Role, int] = {}  # partitions, of the topics that exist
+        self.replicas: dict[Role, int] = {}  # of each one's least replicated partition
+
+    @property
+    def admin(self) -> AdminClient:
+        """For one use: it is replaced when a question fails."""
+        return self.questions.client
 
     def connect(self) -> None:
         """Fail soon, and with the cause, if no broker lets this client in."""
@@ -42,7 +40,8 @@ class Cluster:
         refusals = (KafkaError._AUTHENTICATION, KafkaError._SSL)
         while True:
             try:
-                return self.refresh(seconds=1)
+                with explained("list topics"):
+                    return self._list_topics(self.admin, 1)
             except Unavailable as problem:
                 self.admin.poll(0)
                 cause = self._clients.last_error
@@ -52,11 +51,21 @@ class Cluster:
                         f"{cause.str() if cause else problem}"
                     ) from None
 
-    def refresh(self, seconds: float = REQUEST_SECONDS) -> None:
-        with explained("list topics"):
-            found = self.admin.list_topics(timeout=seconds).topics
-        topics = {role: found.get(self.settings.topic(role)) for role in ROLES}
-        self.counts |= {r: len(t.partitions) for r, t in topics.items() if t and t.partitions}
+    def refresh(self) -> None:
+        self.questions.ask("list topics", self._list_topics)
+
+    def _list_topics(self, client: AdminClient, seconds: float) -> None:
+        metadata = client.list_topics(timeout=seconds)
+        if not metadata.brokers:
+            raise no_answer("the broker that answered knows of no brokers yet")
+        self._clients.note_brokers(metadata.brokers.values())
+        for role in ROLES:
+            topic = metadata.topics.get(self.settings.topic(role))
+            if topic and topic.partitions:
+                self.counts[role] = len(topic.partitions)
+                self.replicas[role] = min(len(p.replicas) for p in topic.partitions.values())
+            elif topic and topic.error and topic.error.code() == KafkaError.LEADER_NOT_AVAILABLE:
+                raise no_answer(f"{topic.topic} has no leader yet")
 
     def check_inputs(self) -> None:
         settings, counts = self.settings, self.counts
@@ -81,39 +90,43 @@ class Cluster:
             "predictions": TopicPlan(max(events, self.counts["labelled"]), {}),
             "drift": TopicPlan(1, {}),
             "dead_letters": TopicPlan(1, {}),
-            "signals": TopicPlan(1, {"cleanup.policy": "delete", "retention.ms": _WEEK_MS}),
+            "signals": TopicPlan(1, {"cleanup.policy": "delete"}, _WEEK),
             "changelog": TopicPlan(
-                tasks,
-                {"cleanup.policy": "delete", "retention.ms": _WEEK_MS, "retention.bytes": "-1"},
+                tasks, {"cleanup.policy": "delete", **_WEEK, "retention.bytes": "-1"}
             ),
         }
         if is_shared:
             plans["models"] = TopicPlan(
-                1, {"cleanup.policy": "compact", "segment.bytes": "33554432"}
+                1, {"cleanup.policy": "compact"}, {"segment.bytes": "33554432"}
             )
         return plans
 
+    def durability(self) -> Durability:
+        inputs = self.replicas.keys() & self.settings.inputs
+        return durability_of(
+            self.questions, {self.settings.topic(role): self.replicas[role] for role in inputs}
+        )
+
     def prepare(self) -> None:
-        self.connect()
+        self.refresh()
         self.check_inputs()
         self.create(self.plans())
 
     def create(self, plans: dict[Role, TopicPlan]) -> None:
-        """Make those that do not exist, or say how to."""
-        missing = {
-            self.settings.topic(r): plan for r, plan in plans.items() if r not in self.counts
-        }
-        if not missing:
+        """Make those that do not exist, as durable as the inputs, or say how to."""
+        if self.counts.keys() >= plans.keys():
             return
-        topics = [NewTopic(name, p.partitions, -1, config=p.config) for name, p in missing.items()]
-        refusals = {}
-        for name, result in self.admin.create_topics(topics, request_timeout=30).items():
-            try:
-                result.result()
-                log.info("created topic", topic=name, partitions=missing[name].partitions)
-            except KafkaException as error:
-                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                    refusals[name] = error.args[0].str()
+        durability = self.durability()
+        missing = {
+            self.settings.topic(role): durability.applied_to(plan)
+            for role, plan in plans.items()
+            if role not in self.counts
+        }
+        refusals = {
+            name: refusal.str()
+            for name, plan in missing.items()
+            if (refusal := create_topic(self.questions, name, plan))
+        }
         if refusals:
             wanted = "; ".join(f"{name} with {missing[name]}" for name in refusals)
             raise Fatal(f"cannot create topics ({next(iter(refusals.values()))}). Create {wanted}")
@@ -127,9 +140,12 @@ class Cluster:
     def members(self) -> int:
         """How many are in the consumer group."""
         name = str(self.settings.name)
-        with explained("describe the consumer group"):
-            described = self.admin.describe_consumer_groups([name], request_timeout=REQUEST_SECONDS)
+
+        def count(client: AdminClient, seconds: float) -> int:
+            described = client.describe_consumer_groups([name], request_timeout=seconds)
             return len(described[name].result().members)
+
+        return self.questions.ask("describe the consumer group", count)
 
     def address(self, partition: Partition, *offset_and_metadata: Any) -> TopicPartition:
         topic = self.settings.topic(partition.role)
@@ -146,13 +162,25 @@ class Cluster:
         ends = {}
         if isinstance(place, int):
             ends = self.offsets(addresses, "latest")  # first, so that nothing slips in between
-            spec = OffsetSpec.for_timestamp(place)
+            spec = OffsetSpec.for_timestamp(max(0, place))  # times below 0 are Kafka's codes
         level = IsolationLevel.READ_UNCOMMITTED if uncommitted else IsolationLevel.READ_COMMITTED
-        with explained("look up offsets"):
-            results = self.admin.list_offsets(
+
+        def look_up(client: AdminClient, seconds: float) -> dict[Partition, int]:
+            results = client.list_offsets(
                 dict.fromkeys(addresses.values(), spec),
                 isolation_level=level,
-                request_timeout=REQUEST_SECONDS,
+                request_timeout=seconds,
             )
-            found = {p: results[address].result().offset for p, address in addresses.items()}
-        return {p: offset if offset >= 0 else ends[p] for p, offset in found.items()}
+            return {p: _offset(results[a].result(), a, ends.get(p)) for p, a in addresses.items()}
+
+        topics = sorted({address.topic for address in addresses.values()})
+        return self.questions.ask(f"look up offsets in {', '.join(topics)}", look_up)
+
+
+def _offset(found: Any, address: TopicPartition, end: int | None) -> int:
+    """`end` is given if a time was asked for."""
+    if end is not None and found.offset == _NO_SUCH_RECORD:
+        return end
+    if found.offset < 0:  # all that librdkafka shows of a leader that did not reply
+        raise no_answer(f"the leader of {address.topic}[{address.partition}] did not answer")
+    return int(found.offset)

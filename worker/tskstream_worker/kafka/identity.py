@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AdminClient
 
-from tskstream_worker.kafka.clients import REQUEST_SECONDS, explained
 from tskstream_worker.kafka.cluster import Cluster
 from tskstream_worker.settings.schema import Role
 
@@ -31,18 +31,20 @@ class Identity(NamedTuple):
 
 def identify(cluster: Cluster) -> Identity:
     """Of the topics whose offsets the deployment commits."""
-    with explained("describe the cluster"):
-        described = cluster.admin.describe_cluster(request_timeout=REQUEST_SECONDS).result()
+    described = cluster.questions.ask(
+        "describe the cluster",
+        lambda client, seconds: client.describe_cluster(request_timeout=seconds).result(),
+    )
     topics = find_topics(cluster, (*cluster.settings.inputs, "signals"))
     return Identity(described.cluster_id or UNKNOWN, topics)
 
 
 def find_topics(cluster: Cluster, roles: Iterable[Role]) -> dict[Role, Topic]:
-    names, found = {role: cluster.settings.topic(role) for role in roles}, {}
-    with explained("describe the topics"):
-        answers = cluster.admin.describe_topics(
-            TopicCollection(list(names.values())), request_timeout=REQUEST_SECONDS
-        )
+    names = {role: cluster.settings.topic(role) for role in roles}
+
+    def describe(client: AdminClient, seconds: float) -> dict[Role, Topic]:
+        wanted, found = TopicCollection(list(names.values())), {}
+        answers = client.describe_topics(wanted, request_timeout=seconds)
         for role, name in names.items():
             try:
                 topic_id = answers[name].result().topic_id
@@ -52,7 +54,9 @@ def find_topics(cluster: Cluster, roles: Iterable[Role]) -> dict[Role, Topic]:
                 raise
             is_set = topic_id.get_most_significant_bits() or topic_id.get_least_significant_bits()
             found[role] = Topic(name, str(topic_id) if is_set else UNKNOWN)
-    return found
+        return found
+
+    return cluster.questions.ask("describe the topics", describe)
 
 
 def what_happened(role: Role, before: Topic, now: Topic) -> str:

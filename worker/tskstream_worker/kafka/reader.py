@@ -1,6 +1,7 @@
 """Reads chosen partitions from chosen offsets, as columns."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import compress, repeat
 from operator import is_not, itemgetter
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from confluent_kafka import KafkaError, Message
 
 from tskstream.batches.texts import factorise
+from tskstream_worker.background import in_background
 from tskstream_worker.codecs.records import Records, pick
 from tskstream_worker.errors import Fatal
 from tskstream_worker.kafka.clients import REQUEST_SECONDS, Clients, explained, failure, is_lasting
@@ -29,7 +31,8 @@ class Polled(NamedTuple):
 
 class Reader:
     def __init__(self, clients: Clients, cluster: Cluster, **overrides: Any) -> None:
-        self._cluster, self._consumer = cluster, clients.consumer(**overrides)
+        self._new_consumer = partial(clients.consumer, **overrides)
+        self._cluster, self._consumer = cluster, self._new_consumer()
         self._roles = {clients.settings.topic(role): role for role in ROLES}
         self._reading: set[Partition] = set()
         self._known: set[Role] = set()
@@ -105,6 +108,11 @@ class Reader:
             return None
         marks = self._consumer.get_watermark_offsets(self._cluster.address(partition), cached=True)
         return marks[1] if marks[1] >= 0 else None
+
+    def renew(self) -> None:
+        """Take a new client, which reads nothing until it is told to."""
+        in_background(self._consumer.close)
+        self._consumer, self._reading, self._known = self._new_consumer(), set(), set()
 
     def close(self) -> None:
         self._consumer.close()

@@ -31,6 +31,9 @@ CATALOGUE = {
     "accuracy": Metric("gauge", "Over about the last 2,000 labels that this worker learnt."),
     "precision": Metric("gauge", "Over about the last 500 predictions of a class.", ("class",)),
     "recall": Metric("gauge", "Over about the last 500 labels of a class.", ("class",)),
+    "positive_label_known": Metric(
+        "gauge", "1 if a model learnt here has that class; 0 if none has, after 500 labels."
+    ),
     "model_version": Metric("gauge", "Labelled events behind the models served here."),
     "model_staleness_seconds": Metric(
         "gauge", "How long the served model took to arrive from the learner; 0 beside it."

@@ -52,6 +52,7 @@ class Changelog:
                 heard_at = time.monotonic()
             elif time.monotonic() - heard_at > _STALLED_SECONDS:
                 topic = self._cluster.settings.topic("changelog")
+                reader.renew()
                 raise Unavailable(f"cannot read {topic}: it is stalled")
 
     def close(self) -> None:

@@ -2,20 +2,21 @@
 
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 
 from tskstream_worker.codecs.records import Outbox
 from tskstream_worker.errors import Aborted, Fatal, Unavailable
-from tskstream_worker.kafka.clients import Clients
+from tskstream_worker.kafka.clients import Clients, explained
 from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.group import Group
 from tskstream_worker.kafka.identity import identify
 from tskstream_worker.kafka.reader import Reader
 from tskstream_worker.kafka.writer import Writer
+from tskstream_worker.monitoring import positive_label
 from tskstream_worker.monitoring.health import Health
 from tskstream_worker.monitoring.logs import log, warn_sparingly
-from tskstream_worker.monitoring.metrics import Metrics
+from tskstream_worker.monitoring.metrics import Gauges, Metrics
 from tskstream_worker.runtime import topic_watch
 from tskstream_worker.runtime.assignment import Assignment
 from tskstream_worker.runtime.changelog import Changelog
@@ -23,6 +24,7 @@ from tskstream_worker.runtime.checkpoints import Checkpoints
 from tskstream_worker.runtime.commit import commit
 from tskstream_worker.runtime.gauges import read_gauges
 from tskstream_worker.runtime.memory import release_memory, tuned_for_polls
+from tskstream_worker.runtime.progress import Progress
 from tskstream_worker.runtime.recovery import Recovery
 from tskstream_worker.runtime.slot import Slot
 from tskstream_worker.runtime.start import load_registry, load_start_model, warm_up
@@ -33,6 +35,7 @@ from tskstream_worker.tasks.base import Given
 
 IDLE_SECONDS = 0.1
 LAST_CHECKPOINT_SECONDS = 20
+START_SECONDS = 30  # longer than a cluster takes to replace a broker that has died
 _DEAD_LETTER_WINDOW = 1000
 _FIRST_POLL, _WORK_SECONDS = 200, 0.5
 
@@ -46,6 +49,7 @@ class Worker:
         self.settings, self.health, self.metrics = settings, health, metrics
         self.stopping = threading.Event()
         self._recent_messages = self._recent_dead_letters = 0
+        self._has_complained = False
         self._tidy_at, self._poll_limit = 0.0, min(_FIRST_POLL, settings.max_poll)
 
     def run(self) -> None:
@@ -55,7 +59,8 @@ class Worker:
             while not self.stopping.is_set():
                 self.health.beat()
                 try:
-                    self._step()
+                    with explained("use Kafka"):
+                        self._step()
                 except (Aborted, Unavailable) as problem:
                     self._roll_back(problem)
                 except Stopped:
@@ -72,7 +77,6 @@ class Worker:
         if membership is not tasks.membership:
             tasks.adopt(membership)
         tasks.open_missing()
-        self.health.ready = True
 
         out = Outbox()
         is_due = any(slot.uncommitted or slot.inbox.has_more for slot in tasks)
@@ -88,6 +92,7 @@ class Worker:
         self._commit(out)
         self._checkpoints.start_due(tasks)
         self._tidy()
+        self.health.ready = not self._progress.is_stalled
 
     def _start(self, closing: ExitStack) -> None:
         settings = self.settings
@@ -95,11 +100,12 @@ class Worker:
         load_registry(settings)
         store, clients = deployment_store(settings.checkpoint_url, settings.name), Clients(settings)
         self._cluster = cluster = Cluster(clients)
-        cluster.prepare()
+        cluster.connect()
+        self._despite_elections(cluster.prepare)
         store.check(settings.instance_id)
         start_model = load_start_model(settings)
         self._writer = Writer(clients, cluster)
-        self._writer.connect()
+        self._despite_elections(self._writer.connect)
         self._reader = Reader(clients, cluster)
         closing.callback(self._reader.close)
         self._group = Group(clients, cluster)
@@ -109,10 +115,27 @@ class Worker:
         closing.callback(self._group.leave)  # runs first, since others are waiting for that
         self._tasks = Assignment(cluster, self._group, self._reader, recovery, start_model)
         self._checkpoints = Checkpoints(store, milliseconds(settings.checkpoint_interval) / 1000)
+        self._progress = Progress(cluster, self._renew_reader)
+        closing.callback(self._progress.close)
         warm_up(settings)
         closing.enter_context(tuned_for_polls())
         self._group.join()
         log.info("started", name=settings.name, model=settings.model.kind, scope=settings.scope)
+
+    def _despite_elections(self, step: Callable[[], None]) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while True:
+            try:
+                return step()
+            except Unavailable as problem:
+                if time.monotonic() > deadline or self.stopping.wait(0.5):
+                    raise
+                warn_sparingly("waiting for a service", error=str(problem))
+
+    def _renew_reader(self) -> None:
+        log.info("reading with a new client, in case the old one is stuck")
+        self._reader.renew()
+        self._tasks.follower = None
 
     def _beat(self) -> None:
         self.health.beat()
@@ -182,14 +205,30 @@ class Worker:
             log.warning("transaction aborted", error=str(problem), tasks=[s.name for s in dropped])
         else:
             warn_sparingly("waiting for a service", error=str(problem))
+        self._progress.note(problem)
+        self._progress.look(self._tasks)
         self.stopping.wait(0.5)
 
     def _tidy(self) -> None:
         if time.monotonic() >= self._tidy_at:
             self._tidy_at = time.monotonic() + 1
-            self.metrics.set_gauges(read_gauges(self._tasks, self._reader, self._checkpoints))
+            gauges = read_gauges(self._tasks, self._reader, self._checkpoints)
+            self.metrics.set_gauges(gauges | self._check_positive_label())
+            self._progress.look(self._tasks)
             self._cluster.admin.poll(0)  # or its log lines pile up
             release_memory(trim=bool(self.settings.join.max_age))
+
+    def _check_positive_label(self) -> Gauges:
+        if (label := self.settings.positive_label) is None:
+            return {}
+        offers = [slot.task.offer().serving for slot in self._tasks]
+        models = [model for serving in offers if serving for model in serving.models.values()]
+        if (is_known := positive_label.is_known(label, models)) is None:
+            return {}
+        if not is_known and not self._has_complained:
+            log.warning("unknown positive_label", detail=positive_label.complaint(label, models))
+        self._has_complained = not is_known
+        return {("positive_label_known",): is_known}
 
     def _finish(self) -> None:
         """Checkpoint everything, so that the next owner has nothing to replay."""

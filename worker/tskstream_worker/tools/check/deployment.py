@@ -11,6 +11,7 @@ from tskstream_worker.kafka.cluster import Cluster
 from tskstream_worker.runtime.start import load_start_model
 from tskstream_worker.runtime.store import deployment_store
 from tskstream_worker.settings import Settings
+from tskstream_worker.tools.check.classes import check_positive_label
 from tskstream_worker.tools.check.rights import check_group, check_transactions
 from tskstream_worker.tools.check.topics import check_topics
 from tskstream_worker.tools.check.verdict import Verdict
@@ -24,6 +25,8 @@ def check_deployment(settings: Settings, create: bool, workers: str | None) -> I
         Clients(settings.model_copy(update={"instance_id": INSTANCE_ID})), create
     )
     yield _attempt("store", partial(_use_store, settings))
+    if settings.positive_label is not None:
+        yield from check_positive_label(settings, settings.positive_label)
     if settings.registry.url:
         yield _attempt("registry", partial(_use_registry, settings))
     if settings.keys.start_model:
@@ -47,7 +50,10 @@ def _check_kafka(clients: Clients, create: bool) -> Iterator[Verdict]:
         yield Verdict("FAIL", "broker", str(problem))
         return
     yield Verdict("ok", "broker", f"connected to {clients.settings.bootstrap_servers}")
-    yield from check_topics(cluster, create)
+    try:
+        yield from check_topics(cluster, create)
+    except Fatal as problem:
+        yield Verdict("FAIL", "topics", str(problem))
     yield from check_group(cluster)
     yield from check_transactions(clients)
 

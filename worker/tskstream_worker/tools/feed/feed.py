@@ -9,7 +9,8 @@ import numpy as np
 from tskstream.batches.faults import quoted
 from tskstream_worker.errors import Fatal
 from tskstream_worker.kafka.clients import Clients
-from tskstream_worker.kafka.cluster import Cluster, TopicPlan
+from tskstream_worker.kafka.cluster import Cluster
+from tskstream_worker.kafka.creation import TopicPlan
 from tskstream_worker.settings import Settings
 from tskstream_worker.settings.schema import Fields, Role
 from tskstream_worker.tools.feed.messages import (
