@@ -31,12 +31,16 @@ class Identity(NamedTuple):
 
 def identify(cluster: Cluster) -> Identity:
     """Of the topics whose offsets the deployment commits."""
+    topics = find_topics(cluster, (*cluster.settings.inputs, "signals"))
+    return Identity(identify_cluster(cluster), topics)
+
+
+def identify_cluster(cluster: Cluster) -> str:
     described = cluster.questions.ask(
         "describe the cluster",
         lambda client, seconds: client.describe_cluster(request_timeout=seconds).result(),
     )
-    topics = find_topics(cluster, (*cluster.settings.inputs, "signals"))
-    return Identity(described.cluster_id or UNKNOWN, topics)
+    return described.cluster_id or UNKNOWN
 
 
 def find_topics(cluster: Cluster, roles: Iterable[Role]) -> dict[Role, Topic]:

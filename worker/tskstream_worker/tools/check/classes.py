@@ -6,20 +6,20 @@ from tskstream.classifier import Classifier
 from tskstream.storage.files import models_in
 from tskstream_worker.errors import Fatal, opening
 from tskstream_worker.monitoring.positive_label import complaint, is_known
+from tskstream_worker.runtime.history import newest_checkpoint
 from tskstream_worker.runtime.store import deployment_store
 from tskstream_worker.settings import Settings
 from tskstream_worker.tasks.learner import Learner
 from tskstream_worker.tools.check.verdict import Verdict
-from tskstream_worker.tools.restore.sources import newest_checkpoint
 
 _SUBJECT = "positive_label"
 
 
-def check_positive_label(settings: Settings, label: str) -> Iterator[Verdict]:
+def check_positive_label(settings: Settings, label: str, cluster_id: str) -> Iterator[Verdict]:
     """Never a failure, since a rare class may just not have come yet."""
     models: list[Classifier] = []
     try:
-        for learnt in _newest_models(settings):
+        for learnt in _newest_models(settings, cluster_id):
             if is_known(label, learnt):
                 yield Verdict("ok", _SUBJECT, f"the model knows the class {label!r}")
                 return
@@ -33,9 +33,9 @@ def check_positive_label(settings: Settings, label: str) -> Iterator[Verdict]:
         yield Verdict("note", _SUBJECT, complaint(label, models))
 
 
-def _newest_models(settings: Settings) -> Iterator[list[Classifier]]:
+def _newest_models(settings: Settings, cluster_id: str) -> Iterator[list[Classifier]]:
     store = deployment_store(settings.checkpoint_url, settings.name)
     for task in sorted({each.task for each in store.objects()}):
-        if task.startswith(Learner.kind) and (found := newest_checkpoint(store, task)):
-            with opening(found[0]):
-                yield list(models_in(found[1]).values())
+        if task.startswith(Learner.kind) and (found := newest_checkpoint(store, task, cluster_id)):
+            with opening(found.url):
+                yield list(models_in(found.state).values())

@@ -1,13 +1,14 @@
 """Runs every check, so that one failure does not hide the next."""
 
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from http.client import HTTPException
 
 from tskstream_worker.errors import Fatal
 from tskstream_worker.kafka.clients import REQUEST_SECONDS, Clients
 from tskstream_worker.kafka.cluster import Cluster
+from tskstream_worker.kafka.identity import UNKNOWN, identify_cluster
 from tskstream_worker.runtime.start import load_start_model
 from tskstream_worker.runtime.store import deployment_store
 from tskstream_worker.settings import Settings
@@ -21,12 +22,12 @@ INSTANCE_ID = "check"
 
 def check_deployment(settings: Settings, create: bool, workers: str | None) -> Iterator[Verdict]:
     settings.require("name", "bootstrap_servers", "checkpoint_url")
-    yield from _check_kafka(
+    cluster_id = yield from _check_kafka(
         Clients(settings.model_copy(update={"instance_id": INSTANCE_ID})), create
     )
     yield _attempt("store", partial(_use_store, settings))
     if settings.positive_label is not None:
-        yield from check_positive_label(settings, settings.positive_label)
+        yield from check_positive_label(settings, settings.positive_label, cluster_id)
     if settings.registry.url:
         yield _attempt("registry", partial(_use_registry, settings))
     if settings.keys.start_model:
@@ -42,13 +43,15 @@ def _attempt(subject: str, attempt: Callable[[], str]) -> Verdict:
         return Verdict("FAIL", subject, str(problem))
 
 
-def _check_kafka(clients: Clients, create: bool) -> Iterator[Verdict]:
+def _check_kafka(clients: Clients, create: bool) -> Generator[Verdict, None, str]:
+    """Returns the cluster's id."""
     try:
         cluster = Cluster(clients)
         cluster.connect()
+        cluster_id = identify_cluster(cluster)
     except Fatal as problem:
         yield Verdict("FAIL", "broker", str(problem))
-        return
+        return UNKNOWN
     yield Verdict("ok", "broker", f"connected to {clients.settings.bootstrap_servers}")
     try:
         yield from check_topics(cluster, create)
@@ -56,6 +59,7 @@ def _check_kafka(clients: Clients, create: bool) -> Iterator[Verdict]:
         yield Verdict("FAIL", "topics", str(problem))
     yield from check_group(cluster)
     yield from check_transactions(clients)
+    return cluster_id
 
 
 def _use_store(settings: Settings) -> str:
