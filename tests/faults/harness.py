@@ -62,7 +62,9 @@ class Harness:
             self.deployment.producer.flush(60)
             for number in range(WORKERS):
                 self._start(number)
+            self._wait(lambda: all(w.get("/readyz") for w in self.workers.values()), "the workers")
             self.traffic.start()
+            self._wait(lambda: not self.progress.unmoved({}, self.traffic.busy()), "the start")
             self._settle()
             for done, (kind, *arguments) in enumerate(faults, 1):
                 getattr(self, "_" + kind.replace(" ", "_"))(*arguments)

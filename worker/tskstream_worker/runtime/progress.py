@@ -18,6 +18,7 @@ from tskstream_worker.runtime.pointer import Pointer
 from tskstream_worker.runtime.slot import Slot
 
 SURVEY_SECONDS, RENEW_SECONDS, STALL_SECONDS, REMIND_SECONDS = 3, 12, 30, 60
+_LONGEST_RENEWAL = 300
 
 
 class Survey(NamedTuple):
@@ -35,7 +36,6 @@ class Standstill:
     needs_model: bool = False
     survey: Survey = field(default_factory=lambda: Survey({}, {}, []))
     since: float | None = None  # from when it is known to have had work
-    renewals: int = 0  # of the reader, each after twice the wait of the last
     logged_at: float | None = None
 
 
@@ -47,7 +47,7 @@ class Progress:
         self._tasks: dict[str, Standstill] = {}
         self._asked: list[Standstill] = []
         self._answers: Future[list[Survey]] | None = None
-        self._survey_at = 0.0
+        self._survey_at = self._renew_at = 0.0
         self._problem, self._problem_until = "", 0.0
 
     @property
@@ -83,7 +83,7 @@ class Progress:
             surveys = [*answers.result()]
         except Fatal as problem:
             self.note(problem)
-        now, must_renew = time.monotonic(), False
+        now, unexplained = time.monotonic(), 0.0
         for task, survey in zip(self._asked, surveys, strict=True):
             if self._tasks.get(task.place.name) is not task:
                 continue
@@ -93,9 +93,8 @@ class Progress:
                 continue
             task.since = now if task.since is None else task.since
             blocked = [p for p, _ in task.survey.open_from.items() & before.open_from.items()]
-            is_explained = blocked or now < self._problem_until
-            if not is_explained and now - task.since >= RENEW_SECONDS * 2**task.renewals:
-                must_renew, task.renewals = True, task.renewals + 1
+            if not blocked and now >= self._problem_until:
+                unexplained = max(unexplained, now - task.since)
             is_due = task.logged_at is None or now - task.logged_at >= REMIND_SECONDS
             if is_due and now - task.since >= STALL_SECONDS:
                 task.logged_at = now
@@ -105,7 +104,8 @@ class Progress:
                     seconds=round(now - task.since),
                     waiting_for=self._cause(task, blocked, slots.get(task.place.name)),
                 )
-        if must_renew:
+        if unexplained >= RENEW_SECONDS and now >= self._renew_at:
+            self._renew_at = now + min(unexplained, _LONGEST_RENEWAL)  # so each has twice as long
             self._renew_reader()
 
     def _cause(self, task: Standstill, blocked: list[Partition], slot: Slot | None) -> str:
