@@ -14,12 +14,13 @@ from pathlib import Path
 
 import numpy as np
 import orjson
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.common import print_table
 from benchmarks.rig import Shape, cpu_seconds, fill, megabytes, rig
 from tests.deployment import Deployment
 from tests.services.kafka import LocalKafka
+from tests.services.releases import RELEASE_0_1, release
 
 
 @contextmanager
@@ -122,6 +123,32 @@ def memory(deploy):
     yield "Peak memory after 10 and 20 million events", f"{sizes[5]}, {sizes[10]}"
 
 
+def backlogs(deploy):
+    """Beside release 0.1. Each message is one labelled event, and padding that is not read."""
+    cases = {
+        "1.4 kB messages on 96 partitions": (96, 400_000, 1400, "none"),
+        "very compressible 400 kB messages": (1, 3000, 400_000, "gzip"),
+    }
+    for name, (partitions, count, size, compression) in cases.items():
+        with deploy(partitions={"labelled": partitions}) as deployment:
+            values = [orjson.dumps(m | {"pad": "x" * size}) for m in Shape().messages(50)]
+            producer = Producer(deployment.client | {"compression.type": compression})
+            for n in range(count):
+                topic = deployment.topic("labelled")
+                producer.produce(topic, values[n % 50], partition=n % partitions)
+                if n % (50_000_000 // size) == 0:
+                    producer.flush(120)
+            producer.flush(120)
+            inputs = {f"topics.{role}": deployment.topic(role) for role in ("events", "labelled")}
+            for version, env in (("now", {}), ("0.1", release(RELEASE_0_1))):
+                own = {"name": f"{deployment.name}.{version}"}
+                worker = deployment.start(inputs | own, env=env)
+                worker.wait(lambda w=worker, n=count: w.metric("model_version") == n, "the labels")
+                peak, used = megabytes(worker.process, "VmHWM"), cpu_seconds(worker.process)
+                worker.kill()
+                yield f"A backlog of {name}, {version}", f"{peak:.0f} MB at most, {used:.1f} CPU s"
+
+
 def keys(deploy):
     with deploy(
         {"scope": "key", "predict_labelled": True, "checkpoint_interval": "10s"}
@@ -175,7 +202,7 @@ def slow_broker(_deploy):
 
 MEASURES = {
     measure.__name__: measure
-    for measure in (latency, start, failover, recovery, memory, slow_broker, keys)
+    for measure in (latency, start, failover, recovery, memory, backlogs, slow_broker, keys)
 }
 
 if __name__ == "__main__":

@@ -217,6 +217,13 @@ def _policy(folder):
     return folder / "policy"
 
 
+def limit_client(address, client_id, quota, rate):
+    """Sets a quota, such as `producer_byte_rate`, for one client id."""
+    program = Path(__file__).with_name("ClientQuota.java")
+    java = ["java", "-XX:TieredStopAtLevel=1", "-cp", _classpath(), program]
+    subprocess.run([*java, address, client_id, quota, str(rate)], check=True, capture_output=True)
+
+
 def _has_docker():
     if not shutil.which("docker"):
         return False

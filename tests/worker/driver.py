@@ -9,8 +9,9 @@ from tests.streams import as_bytes
 from tskstream.storage.files import seal, unseal
 from tskstream.storage.packing import pack, unpack
 from tskstream_worker.codecs.records import Outbox, Records
-from tskstream_worker.runtime.clock import BEFORE_ALL, steady
+from tskstream_worker.runtime.clock import steady
 from tskstream_worker.settings import load_settings
+from tskstream_worker.tasks.base import ENDLESS
 from tskstream_worker.tasks.learner import Learner
 from tskstream_worker.tasks.merger import AlertMerger
 from tskstream_worker.tasks.scorer import Scorer
@@ -45,7 +46,7 @@ class Driver:
         self.scorers = [Scorer(self.settings, p, f"cc{p}") for p in range(scorers)]
         self.start_model = None
         self.sent, self.changes = defaultdict(list), defaultdict(list)
-        self.judged, self._clocks = [], defaultdict(lambda: BEFORE_ALL)
+        self.judged, self._clocks = [], Counter()
         self.counts, self.warnings, self._offsets = Counter(), {}, Counter()
 
     def records(self, role, messages, keys=None, times=None, partition=0):
@@ -61,10 +62,10 @@ class Driver:
             self.settings.topic(role), offsets * 0 + partition, offsets, times, keys, values, clock
         )
 
-    def poll(self, task, polled):
+    def poll(self, task, polled, time_reached=ENDLESS):
         out = Outbox()
         partner = self.learner if isinstance(task, Scorer) else self.scorers[0]
-        given = partner.offer()._replace(start_model=self.start_model)
+        given = partner.offer()._replace(start_model=self.start_model, time_reached=time_reached)
         self.changes[task.lineage].append(pack(task.process(polled, given, out)))
         self.counts += out.counts
         self.warnings |= out.warnings

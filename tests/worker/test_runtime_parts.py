@@ -4,48 +4,11 @@ import numpy as np
 import pytest
 from confluent_kafka import Producer, murmur2
 
-from tskstream_worker.codecs.records import Records
-from tskstream_worker.kafka.cluster import Partition
-from tskstream_worker.kafka.reader import Polled
 from tskstream_worker.kafka.writer import produce_all
 from tskstream_worker.runtime.checkpoints import prunable
 from tskstream_worker.runtime.chunks import CHUNK_BYTES, Assembler, Whole, cut
-from tskstream_worker.runtime.inbox import MOST_HELD, Inbox
 from tskstream_worker.runtime.pointer import Checkpoint
 from tskstream_worker.runtime.store import Stored
-
-EVENTS, FEEDBACK = Partition("events", 0), Partition("feedback", 0)
-
-
-def fetched(partition, times):
-    offsets, blanks = np.arange(len(times)), [None] * len(times)
-    return Polled(
-        {partition: Records("t", offsets * 0, offsets, np.array(times), blanks, blanks)}, {}
-    )
-
-
-def test_an_input_waits_for_one_that_has_unread_records_but_not_for_an_empty_one():
-    inbox = Inbox({EVENTS: 0, FEEDBACK: 0}, lead=10)
-    inbox.receive(fetched(EVENTS, range(MOST_HELD + 200)), now=10**9)
-    assert inbox.release(10**6, lambda _: {FEEDBACK: 2}) == {}
-    assert inbox.wanted() == {FEEDBACK: 0}
-    inbox.receive(fetched(FEEDBACK, [50]), now=10**9)
-    assert {role: len(r) for role, r in inbox.release(10**6, lambda _: {}).items()} == {
-        "events": 61,
-        "feedback": 1,
-    }
-    assert inbox.positions == {EVENTS: 61, FEEDBACK: 1}
-    inbox.receive(Polled({}, {FEEDBACK: 2}), now=10**9)  # the other offset was a commit marker
-    assert len(inbox.release(10**6, lambda _: {FEEDBACK: 2})["events"]) == MOST_HELD + 139
-
-
-def test_a_release_is_the_earliest_records_and_no_more_than_was_asked():
-    inbox = Inbox({EVENTS: 0, FEEDBACK: 0}, lead=1000)
-    inbox.receive(fetched(EVENTS, range(0, 100, 2)), now=10**9)
-    inbox.receive(fetched(FEEDBACK, range(15, 100, 10)), now=10**9)
-    released = inbox.release(12, lambda _: {})
-    assert (released["events"].times[-1], released["feedback"].times.tolist()) == (20, [15])
-    assert inbox.has_more and inbox.positions == {EVENTS: 11, FEEDBACK: 1}
 
 
 def test_chunks_are_put_together_and_a_whole_without_its_start_is_passed_over():

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from operator import length_hint
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from tskstream.numerics.arrays import Ints
 from tskstream_worker.settings.schema import Role
 
 Item = TypeVar("Item")
+RECORD_BYTES = 128  # what it takes to hold a record, beside its key and value
 
 
 def pick(items: list[Item], chosen: Ints | slice) -> list[Item]:
@@ -39,6 +41,12 @@ class Records:
 
     def __len__(self) -> int:
         return len(self.offsets)
+
+    def sizes(self) -> Ints:
+        """The bytes that each takes. `length_hint` is `len`, with 0 for None."""
+        keys = np.fromiter(map(length_hint, self.keys), np.int64, len(self))
+        values = np.fromiter(map(length_hint, self.values), np.int64, len(self))
+        return keys + values + RECORD_BYTES
 
     def take(self, chosen: Ints | slice) -> Self:
         places = self.partitions[chosen], self.offsets[chosen], self.times[chosen]

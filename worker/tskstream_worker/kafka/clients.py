@@ -27,7 +27,6 @@ _CONSUMER = {
     "heartbeat.interval.ms": 500,
     "fetch.wait.max.ms": 100,
     "fetch.queue.backoff.ms": 10,
-    "fetch.max.bytes": 8 << 20,
     "queued.min.messages": 30_000,
     "queued.max.messages.kbytes": 16_384,
     "topic.metadata.refresh.interval.ms": 30_000,  # how soon new partitions are noticed
@@ -100,6 +99,8 @@ class Clients:
             "error_cb": self._note_error,
             "logger": _librdkafka_log,
         }
+        if "fetch.max.bytes" in defaults:  # the user's is for producing, and may not be above that
+            properties["message.max.bytes"] = properties["fetch.max.bytes"]
         try:
             return client(properties)  # type: ignore[call-arg]
         except KafkaException as error:

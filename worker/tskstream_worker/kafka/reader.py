@@ -11,7 +11,7 @@ from confluent_kafka import KafkaError, Message
 
 from tskstream.batches.texts import factorise
 from tskstream_worker.background import in_background
-from tskstream_worker.codecs.records import Records, pick
+from tskstream_worker.codecs.records import RECORD_BYTES, Records, pick
 from tskstream_worker.errors import Fatal
 from tskstream_worker.kafka.clients import REQUEST_SECONDS, Clients, explained, failure, is_lasting
 from tskstream_worker.kafka.cluster import Cluster, Partition
@@ -20,8 +20,15 @@ from tskstream_worker.settings.schema import ROLES, Role
 
 # Long enough to gather what has been fetched, and short beside a commit.
 _GATHER_SECONDS = 0.003
-_POLL_BYTES = 32 << 20  # compression lets far more than this through the client's own limits
 _FIRST_HELPING = 64
+# The client unpacks each fetch whole, whatever its queue's limits, and compression can hide a
+# thousandfold. So fetches are small. A broker always sends at least one batch.
+_FETCH_BYTES = 64 << 10
+
+
+class Amount(NamedTuple):
+    records: int
+    bytes: int
 
 
 class Polled(NamedTuple):
@@ -31,7 +38,7 @@ class Polled(NamedTuple):
 
 class Reader:
     def __init__(self, clients: Clients, cluster: Cluster, **overrides: Any) -> None:
-        self._new_consumer = partial(clients.consumer, **overrides)
+        self._new_consumer = partial(clients.consumer, fetch_max_bytes=_FETCH_BYTES, **overrides)
         self._cluster, self._consumer = cluster, self._new_consumer()
         self._roles = {clients.settings.topic(role): role for role in ROLES}
         self._reading: set[Partition] = set()
@@ -57,19 +64,34 @@ class Reader:
             self._consumer.incremental_unassign(list(map(self._cluster.address, stopped)))
             self._reading -= stopped
 
-    def poll(self, limit: int, seconds: float) -> Polled:
-        """Waits up to `seconds` for a first message, and hardly at all for more."""
+    def poll(self, limit: int, seconds: float, most_bytes: int = 8 << 20) -> Polled:
+        """Waits up to `seconds` for a first message, and hardly at all for more.
+
+        It keeps to `most_bytes` as far as the first messages tell the size of the rest.
+        """
         messages: list[Any] = self._consumer.consume(1, seconds)
-        if messages:
-            messages += self._consumer.consume(min(limit - 1, _FIRST_HELPING), 0)
-            fitting = _POLL_BYTES * len(messages) // max(1, sum(map(len, messages)))
-            if (room := min(limit, fitting) - len(messages)) > 0:
-                messages += self._consumer.consume(room, _GATHER_SECONDS)
+        for helping, wait in ((_FIRST_HELPING, 0), (limit, _GATHER_SECONDS)) if messages else ():
+            size = RECORD_BYTES + sum(map(len, messages)) // len(messages)
+            if (room := min(limit, most_bytes // size) - len(messages)) > 0:
+                messages += self._consumer.consume(min(room, helping), wait)
         is_error = map(is_not, map(Message.error, messages), repeat(None))
         errors, ends = list(compress(range(len(messages)), is_error)), dict[Partition, int]()
         for place in reversed(errors):
             ends = self._on_error(messages.pop(place)) | ends
-        return Polled(self._by_partition(messages), ends)
+        records = self._by_partition(messages)
+        for partition, own in records.items():
+            if (end := self._end_after(partition, int(own.offsets[-1]))) is not None:
+                ends[partition] = end
+        return Polled(records, ends)
+
+    def _end_after(self, partition: Partition, offset: int) -> int | None:
+        """The partition's end at the last fetch, if at most markers lie between. No request is
+        made, and the client's own word of the end comes only a whole idle fetch later."""
+        end = self.high_watermark(partition)
+        if end is None or end == offset + 1:
+            return end
+        (position,) = self._consumer.position([self._cluster.address(partition)])
+        return end if position.offset == end else None
 
     def _on_error(self, message: Any) -> dict[Partition, int]:
         error, topic = message.error(), message.topic()

@@ -6,7 +6,7 @@ from tskstream.classifier import Classifier
 from tskstream_worker.errors import Fatal, Unavailable
 from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.group import Committed, Group, Membership
-from tskstream_worker.kafka.reader import Polled, Reader
+from tskstream_worker.kafka.reader import Amount, Polled, Reader
 from tskstream_worker.monitoring.logs import log
 from tskstream_worker.runtime.layout import Place, places
 from tskstream_worker.runtime.model_feed import MODELS, Follower, Publisher
@@ -92,7 +92,7 @@ class Assignment:
                 self._reader.stop([MODELS])
             self._slots[place.name] = slot
 
-    def poll(self, limit: int, seconds: float) -> Polled:
+    def poll(self, most: Amount, seconds: float) -> Polled:
         """Fetch for the tasks that are able to work."""
         needs_model = any(place.follows_model for place in self._places)
         if needs_model and not self.publisher and not self.follower:
@@ -102,7 +102,7 @@ class Assignment:
             wanted |= slot.inbox.wanted()
         self._reader.read(wanted)
         try:
-            polled = self._reader.poll(limit, seconds)
+            polled = self._reader.poll(most.records, seconds, most.bytes)
         except Fatal:  # such as an offset out of range, whose cause may be a new topic
             if "models" in self.look_at_topics():
                 return Polled({}, {})

@@ -1,99 +1,212 @@
 """Holds what has been fetched for a task, and releases its inputs merged by record time."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
+from tskstream.numerics.arrays import Ints
 from tskstream_worker.codecs.records import Records
 from tskstream_worker.kafka.cluster import Partition
-from tskstream_worker.kafka.reader import Polled
-from tskstream_worker.runtime.clock import BEFORE_ALL, steady
+from tskstream_worker.kafka.reader import Amount, Polled
+from tskstream_worker.runtime.clock import Clock
+from tskstream_worker.runtime.held import Held, Question
 from tskstream_worker.settings.schema import Role
+from tskstream_worker.tasks.base import ENDLESS
 
-MOST_HELD = 8000  # records of one partition; with more, it is not fetched
-FindEnds = Callable[[Collection[Partition]], dict[Partition, int]]
+# The ends of partitions, with open transactions included or not.
+FindEnds = Callable[[Collection[Partition], bool], dict[Partition, int]]
+Times = dict[Partition, Ints]
+
+
+class Frontier(NamedTuple):
+    """A place in the merged order."""
+
+    time: int
+    rank: int  # of the partition, which breaks ties
+
+
+_OPEN = Frontier(ENDLESS, 0)
 
 
 class Inbox:
-    """No input runs more than `lead` ms ahead of another, unless that one has nothing unread."""
+    """Releases by time and then in the order of `starts`, wherever fetches and polls are cut.
 
-    def __init__(self, starts: dict[Partition, int], lead: int) -> None:
+    No record goes while an earlier one may be unread. When the broker says that a partition has
+    none, the others may go `lead` ms past what was held then, before it is asked again.
+    """
+
+    def __init__(self, starts: dict[Partition, int], lead: int, clock: Clock | None = None) -> None:
+        """It moves `clock` as it moves `positions`, so the two must be committed together."""
         self.positions = dict(starts)  # after the last record released
-        self._fetched = dict(starts)  # after the last record fetched, or a known end
-        self._lead = lead
+        self.held = {partition: Held(start) for partition, start in starts.items()}
         self.has_more = False  # the last release left records that were due
-        self._held: dict[Partition, Records] = {}
-        self._clocks = dict.fromkeys(starts, BEFORE_ALL)  # the time of the last record fetched
-        self._frontiers = dict(self._clocks)  # no record before this time is to come
+        self.time_reached = 0  # how far the task's time may go with the last release
+        self._lead, self._clock, self._now = lead, clock or Clock(), 0
+        self._ranks = {partition: rank for rank, partition in enumerate(starts)}
+        self._awaited: Partition | None = None
+
+    @property
+    def amount(self) -> Amount:
+        held = self.held.values()
+        return Amount(sum(map(len, held)), sum(each.bytes for each in held))
+
+    @property
+    def waiting_for(self) -> str | None:
+        """What holds back the task's records, or its time."""
+        for (role, number), held in self.held.items():
+            if held.blocked_at is not None:
+                return f"an open transaction on {role}[{number}], at offset {held.fetched}"
+        if partition := self._awaited:
+            return f"unread records of {partition.role}[{partition.number}]"
+        return None
+
+    @property
+    def blocked_ms(self) -> int:
+        """For how long one open transaction has been holding back its time."""
+        since = [held.blocked_at for held in self.held.values() if held.blocked_at is not None]
+        return self._now - min(since, default=self._now)
 
     def wanted(self) -> dict[Partition, int]:
-        full = [p for p, records in self._held.items() if len(records) > MOST_HELD]
-        return {p: offset for p, offset in self._fetched.items() if p not in full}
+        return {p: held.fetched for p, held in self.held.items() if not held.is_full}
 
     def receive(self, polled: Polled, now: int) -> None:
-        for partition in polled.records.keys() & self._fetched.keys():
-            records = polled.records[partition]
-            self._fetched[partition] = int(records.offsets[-1]) + 1
-            records.steady_times = steady(records.times, self._clocks[partition], now)
-            self._clocks[partition] = int(records.clock[-1])
-            self._frontiers[partition] = self._clocks[partition]
-            earlier = [self._held[partition]] if partition in self._held else []
-            self._held[partition] = Records.concatenate([*earlier, records])
-        for partition in polled.ends.keys() & self._fetched.keys():
-            self._fetched[partition] = max(self._fetched[partition], polled.ends[partition])
+        self._now = now
+        for partition in polled.records.keys() & self.held.keys():
+            self.held[partition].add(polled.records[partition])
+        for partition in polled.ends.keys() & self.held.keys():
+            self.held[partition].note_end(polled.ends[partition])
 
     def pass_markers(self) -> bool:
         """Move past the commit markers at partitions' ends, and say if there were any.
 
         Retention removes markers too, and an offset left before one would look like lost input.
         """
-        ends = {p: offset for p, offset in self._fetched.items() if p not in self._held}
+        ends = {p: held.fetched for p, held in self.held.items() if not len(held)}
         has_moved = not ends.items() <= self.positions.items()
         self.positions |= ends
         return has_moved
 
-    def release(self, most: int, find_ends: FindEnds) -> dict[Role, Records]:
-        self.has_more = False
-        if not self._held:
+    def release(self, most: Amount, find_ends: FindEnds, room: int = 0) -> dict[Role, Records]:
+        """Up to `room` records, though no feedback, may pass an open transaction. Time does not."""
+        self.has_more, self._awaited = False, None
+        if not (times := self._times()):
             return {}
-        counts = self._counts(most, self._limit(find_ends))
+        frontiers: dict[Partition, Frontier] = {}
+        if len(self.held) > 1:
+            self._ask(times, find_ends)
+            times = self._times()
+            frontiers = self._frontiers(times)
+        limit = min(frontiers.values(), default=_OPEN)
+        passing = min(
+            (at for p, at in frontiers.items() if self.held[p].blocked_at is None), default=_OPEN
+        )
+        counts = {p: self._count_up_to(limit, p, times[p]) for p in times}
+        for p in times if passing > limit else ():
+            if p.role != "feedback":
+                counts[p] = max(counts[p], min(room, self._count_up_to(passing, p, times[p])))
+        if any(counts[p] < len(times[p]) for p in times):
+            self._awaited = min(frontiers, key=frontiers.__getitem__)
+        if not (counts := self._earliest(counts, times, most)):
+            return {}
+        self._move_clock(counts, times)
+        self.time_reached = min(self._clock.time, limit.time)
         released: dict[Role, list[Records]] = {}
-        for (partition, records), count in zip(list(self._held.items()), counts, strict=True):
-            if not count:
-                continue
-            if count < len(records):
-                self._held[partition] = records.take(slice(count, None))
-                records = records.take(slice(count))
-            else:
-                del self._held[partition]
+        for partition, count in counts.items():
+            records = self.held[partition].take(times[partition][:count])
             self.positions[partition] = int(records.offsets[-1]) + 1
             released.setdefault(partition.role, []).append(records)
         return {role: _merged(parts) for role, parts in released.items()}
 
-    def _counts(self, most: int, limit: int) -> list[int]:
-        """How many of each held partition's records are among the `most` earliest up to `limit`."""
-        clocks = [records.clock for records in self._held.values()]
-        counts = [int(np.searchsorted(clock, limit, side="right")) for clock in clocks]
-        self.has_more = sum(counts) > most
-        if not self.has_more:
-            return counts
-        due = [clock[: min(count, most)] for clock, count in zip(clocks, counts, strict=True)]
-        owners = np.repeat(np.arange(len(due)), list(map(len, due)))
-        earliest = owners[np.argsort(np.concatenate(due), kind="stable")[:most]]
-        return list(map(int, np.bincount(earliest, minlength=len(due))))
+    def _times(self) -> Times:
+        reached, now = self._clock.reached, self._now
+        times = {p: held.times(reached.get(p.role, 0), now) for p, held in self.held.items()}
+        return {partition: own for partition, own in times.items() if len(own)}
 
-    def _limit(self, find_ends: FindEnds) -> int:
-        newest = max(self._frontiers[partition] for partition in self._held)
-        behind = [
-            partition
-            for partition, frontier in self._frontiers.items()
-            if frontier + self._lead < newest and partition not in self._held
-        ]
-        # The broker is asked afresh: an end seen earlier may be from before an outage.
-        for partition, end in (find_ends(behind) if behind else {}).items():
-            if self._fetched[partition] >= end:
-                self._frontiers[partition] = newest
-        return min(self._frontiers.values()) + self._lead
+    def _believed(self, partition: Partition, times: Times) -> int:
+        """The time that the partition is known to have reached."""
+        place = -2 if self.held[partition].is_at_end else -1
+        if len(times.get(partition, ())) >= -place:
+            return int(times[partition][place])
+        return self._clock.reached.get(partition.role, 0)
+
+    def _frontiers(self, times: Times) -> dict[Partition, Frontier]:
+        """For each partition, how far the merge can go without more of it."""
+        newest, frontiers = _newest(times.values()), {}
+        for partition, held in self.held.items():
+            held.check_answer()
+            time = max(self._believed(partition, times), held.answered.believed + self._lead)
+            # An answer covers a time that may be a stray only while that record is held.
+            time = ENDLESS if held.answered.newest == newest >= time else time
+            frontiers[partition] = Frontier(time, self._ranks[partition])
+        return frontiers
+
+    def _ask(self, times: Times, find_ends: FindEnds) -> None:
+        """About partitions that hold the merge up. An end seen earlier may predate an outage."""
+        frontiers, newest = self._frontiers(times), _newest(times.values())
+        unfinished = [at.time for p, at in frontiers.items() if not self.held[p].is_at_end]
+        needed = min([newest, *unfinished])
+        quiet = {
+            p: held
+            for p, held in self.held.items()
+            if held.is_at_end and held.blocked_at is None and frontiers[p].time <= needed
+        }
+        if not quiet:
+            return
+        believed = max(self._believed(partition, times) for partition in self.held)
+        unread = []
+        for partition, end in find_ends(quiet, True).items():
+            held, question = quiet[partition], Question(end, believed, newest)
+            if end <= held.fetched:
+                held.asked = question
+            else:
+                # The earlier question stands, or a producer that is never idle would outrun them.
+                held.asked = held.asked or question
+                unread.append(partition)
+        for partition, end in (find_ends(unread, False) if unread else {}).items():
+            if end <= quiet[partition].fetched:
+                quiet[partition].blocked_at = self._now
+            else:
+                quiet[partition].is_at_end = False
+
+    def _count_up_to(self, limit: Frontier, partition: Partition, times: Ints) -> int:
+        last = limit.time if self._ranks[partition] <= limit.rank else limit.time - 1
+        return int(np.searchsorted(times, last, "right"))
+
+    def _earliest(
+        self, due: dict[Partition, int], times: Times, most: Amount
+    ) -> dict[Partition, int]:
+        """How many of each partition's due records are the first that fit. One always does."""
+        counts = {p: min(count, most.records) for p, count in due.items() if count}
+        sizes = [self.held[p].sizes[:count] for p, count in counts.items()]
+        if sum(counts.values()) > most.records or sum(map(np.sum, sizes)) > most.bytes:
+            merged = np.concatenate([times[p][:count] for p, count in counts.items()])
+            order = np.argsort(merged, kind="stable")[: most.records]
+            fitting = np.searchsorted(np.concatenate(sizes)[order].cumsum(), most.bytes, "right")
+            owners = np.repeat(np.arange(len(counts)), list(counts.values()))
+            taken = np.bincount(owners[order[: max(1, int(fitting))]]).tolist()
+            counts = {p: count for p, count in zip(counts, taken, strict=False) if count}
+        self.has_more = sum(counts.values()) < sum(due.values())
+        return counts
+
+    def _move_clock(self, counts: dict[Partition, int], times: Times) -> None:
+        """The last record of all is released at once, but moves time only when another follows."""
+        clock = self._clock
+        last = max(reversed(counts), key=lambda p: times[p][counts[p] - 1])
+        time = int(times[last][counts[last] - 1])
+        is_followed = counts[last] < len(self.held[last]) or any(
+            own[-1] >= time and counts.get(p, 0) < len(own) for p, own in times.items()
+        )
+        for partition, count in counts.items():
+            if believed := count - (partition == last and not is_followed):
+                clock.advance(partition.role, int(times[partition][believed - 1]))
+        if sum(counts.values()) == 1:
+            clock.advance(last.role, min(clock.claimed, time))
+        clock.claimed = 0 if is_followed else time
+
+
+def _newest(times: Iterable[Ints]) -> int:
+    return max((int(own[-1]) for own in times), default=0)
 
 
 def _merged(parts: list[Records]) -> Records:

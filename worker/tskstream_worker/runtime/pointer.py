@@ -10,6 +10,7 @@ from tskstream.storage.errors import NewerFile
 from tskstream.storage.migrations import current_version, upgraded
 from tskstream_worker.errors import Fatal
 from tskstream_worker.kafka.identity import UNKNOWN, Identity, Topic, what_happened
+from tskstream_worker.runtime.clock import Clock
 from tskstream_worker.settings.schema import Role
 
 POINTER_FORMAT = current_version("pointer")
@@ -34,6 +35,7 @@ class Pointer(BaseModel):
     open: bool  # a learner has taken in its first backlog, so scoring may begin
     cluster: str = UNKNOWN
     topics: dict[Role, Topic] = {}  # the deployment's inputs, to which all its offsets belong
+    clock: Clock = Clock()  # the inbox's, which moves it
 
     @classmethod
     def parse(cls, metadata: str) -> Self | None:

@@ -136,7 +136,7 @@ class Recovery:
             topics=self.identity.topics,
         )
         task = place.task_type(self._settings, place.number, pointer.lineage)
-        inbox = Inbox(starts, place.lead)
+        inbox = Inbox(starts, place.lead, pointer.clock)
         # Even an empty task is stored, so that its lineage can be found without the pointer.
         return Slot(place, task, pointer, inbox, end, uncommitted=True, needs_checkpoint=True)
 
@@ -144,7 +144,8 @@ class Recovery:
         began, as_committed = time.monotonic(), pointer.model_copy(deep=True)
         task = self._load_checkpoint(place, pointer)
         checkpoint = pointer.checkpoints[0]
-        slot = Slot(place, task, pointer, Inbox(starts, place.lead), checkpoint.changelog_offset)
+        inbox = Inbox(starts, place.lead, pointer.clock)
+        slot = Slot(place, task, pointer, inbox, checkpoint.changelog_offset)
         if not slot.is_checkpointed and pointer.sequence not in self._replayed(slot):
             raise LostState(
                 f"{self._settings.topic('changelog')} no longer holds the changes to {slot.name} "

@@ -11,7 +11,7 @@ from tskstream_worker.kafka.clients import Clients, explained
 from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.group import Group
 from tskstream_worker.kafka.identity import identify
-from tskstream_worker.kafka.reader import Reader
+from tskstream_worker.kafka.reader import Amount, Reader
 from tskstream_worker.kafka.writer import Writer
 from tskstream_worker.monitoring import positive_label
 from tskstream_worker.monitoring.health import Health
@@ -24,6 +24,7 @@ from tskstream_worker.runtime.checkpoints import Checkpoints
 from tskstream_worker.runtime.commit import commit
 from tskstream_worker.runtime.gauges import read_gauges
 from tskstream_worker.runtime.memory import release_memory, tuned_for_polls
+from tskstream_worker.runtime.pacing import Pace, bound_held
 from tskstream_worker.runtime.progress import Progress
 from tskstream_worker.runtime.recovery import Recovery
 from tskstream_worker.runtime.slot import Slot
@@ -37,7 +38,7 @@ IDLE_SECONDS = 0.1
 LAST_CHECKPOINT_SECONDS = 20
 START_SECONDS = 30  # longer than a cluster takes to replace a broker that has died
 _DEAD_LETTER_WINDOW = 1000
-_FIRST_POLL, _WORK_SECONDS = 200, 0.5
+_LONG_TRANSACTION_MS = 5000
 
 
 class Stopped(Exception):
@@ -50,7 +51,7 @@ class Worker:
         self.stopping = threading.Event()
         self._recent_messages = self._recent_dead_letters = 0
         self._has_complained = False
-        self._tidy_at, self._poll_limit = 0.0, min(_FIRST_POLL, settings.max_poll)
+        self._tidy_at, self._pace = 0.0, Pace(settings.max_poll)
 
     def run(self) -> None:
         """Until `stopping` is set. Raises Fatal for what needs a person."""
@@ -80,16 +81,16 @@ class Worker:
 
         out = Outbox()
         is_due = any(slot.uncommitted or slot.inbox.has_more for slot in tasks)
-        polled = tasks.poll(self._poll_limit, 0 if is_due else IDLE_SECONDS)
-        began = time.monotonic()
+        polled = tasks.poll(self._pace.intake, 0 if is_due else IDLE_SECONDS)
         for slot in tasks:
             slot.inbox.receive(polled, round(time.time() * 1000))
         is_busy = is_due or polled.records
         tasks.look_at_topics(topic_watch.BUSY_SECONDS if is_busy else topic_watch.IDLE_SECONDS)
-        for slot, given in tasks.able():
-            self._process(slot, given, out)
-        self._pace(out.messages, time.monotonic() - began)
+        began = time.monotonic()
+        self._work_on(out)
+        worked = time.monotonic()
         self._commit(out)
+        self._pace.note_times(worked - began, time.monotonic() - worked)
         self._checkpoints.start_due(tasks)
         self._tidy()
         self.health.ready = not self._progress.is_stalled
@@ -142,11 +143,26 @@ class Worker:
         if self.stopping.is_set():
             raise Stopped
 
-    def _process(self, slot: Slot, given: Given, out: Outbox) -> None:
-        if polled := slot.inbox.release(self._poll_limit, self._find_ends):
+    def _work_on(self, out: Outbox) -> None:
+        inboxes = [slot.inbox for slot in self._tasks]
+        held, portion = sum(inbox.amount.bytes for inbox in inboxes), self._pace.portion(inboxes)
+        try:
+            for slot, given in self._tasks.able():
+                self._process(slot, given, portion, out)
+        finally:
+            taken = held - sum(inbox.amount.bytes for inbox in inboxes)
+            self._pace.note_poll(taken, any(inbox.has_more for inbox in inboxes))
+            self._reader.stop(bound_held(inboxes))
+
+    def _process(self, slot: Slot, given: Given, most: Amount, out: Outbox) -> None:
+        inbox = slot.inbox
+        if polled := inbox.release(most, self._find_ends, slot.task.room_ahead):
+            given = given._replace(time_reached=inbox.time_reached)
             slot.log(slot.task.process(polled, given, out))
             for role, records in polled.items():
                 out.counts["messages", role] += len(records)
+        if inbox.blocked_ms > _LONG_TRANSACTION_MS:
+            warn_sparingly("record time is waiting", task=slot.name, waiting_for=inbox.waiting_for)
         if slot.inbox.pass_markers():
             slot.uncommitted = True
         backlog = slot.backlog.items()
@@ -154,15 +170,10 @@ class Worker:
             slot.pointer.open = slot.uncommitted = True
             log.info("backlog learnt; scoring begins", task=slot.name)
 
-    def _pace(self, polled: int, seconds: float) -> None:
-        """Where events are slow to process, take fewer, so that the loop still turns briskly."""
-        if seconds > _WORK_SECONDS:
-            self._poll_limit = max(1, self._poll_limit // 2)
-        elif 2 * polled > self._poll_limit and seconds < _WORK_SECONDS / 2:
-            self._poll_limit = min(2 * self._poll_limit, self.settings.max_poll)
-
-    def _find_ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        return self._cluster.offsets(partitions, "latest")
+    def _find_ends(
+        self, partitions: Collection[Partition], uncommitted: bool
+    ) -> dict[Partition, int]:
+        return self._cluster.offsets(partitions, "latest", uncommitted)
 
     def _commit(self, out: Outbox, is_last: bool = False) -> None:
         tasks = self._tasks
@@ -201,6 +212,7 @@ class Worker:
         for slot in dropped:
             self._tasks.drop(slot)
         if isinstance(problem, Aborted):
+            self._pace.note_abort()
             self.metrics.count("aborted_transactions")
             log.warning("transaction aborted", error=str(problem), tasks=[s.name for s in dropped])
         else:

@@ -19,6 +19,7 @@ from tskstream_worker.tasks.serving import Serving
 
 Inputs: TypeAlias = dict[Role, Records]
 ReadPart: TypeAlias = Callable[[int], State]
+ENDLESS = 2**62
 
 
 class Given(NamedTuple):
@@ -27,6 +28,8 @@ class Given(NamedTuple):
     start_model: Classifier | None = None  # for a key that has had no label yet
     serving: Serving | None = None  # for a scorer
     last_scored: Mapping[str, int] | None = None  # for a learner: by key, if scoring is up to date
+    # Nothing ages past this. A record's time may be later, if it is unconfirmed or read ahead.
+    time_reached: int = ENDLESS
 
 
 class Task(ABC):
@@ -83,6 +86,11 @@ class Task(ABC):
 
     def can_work(self, given: Given) -> bool:
         return True
+
+    @property
+    def room_ahead(self) -> int:
+        """How many records it can take while an open transaction on an input holds its time."""
+        return ENDLESS
 
     def offer(self) -> Given:
         """What its partner is to be handed."""

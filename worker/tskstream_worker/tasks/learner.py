@@ -1,7 +1,6 @@
 """Owns models, and learns from `labelled`."""
 
 import time
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -57,7 +56,8 @@ class Learner(Task):
         change: State = {
             "algorithm_version": current_version(settings.model.kind),
             "events": events.state(),
-            "expired": self._idle_keys(events, given.last_scored),
+            "expired": self._idle_keys(events, given),
+            "time_reached": given.time_reached,
         }
         if self._take_start_model(given.start_model):
             change["start_model"] = np.frombuffer(self._packed_start, np.uint8)
@@ -98,12 +98,13 @@ class Learner(Task):
         self._start_model, self._packed_start = model, pack(model.state()) if model else b""
         return True
 
-    def _idle_keys(self, events: Events, last_scored: Mapping[str, int] | None) -> list[str]:
+    def _idle_keys(self, events: Events, given: Given) -> list[str]:
         """Keys with neither labels nor events. Logged, since it depends on the scorer's timing."""
-        limit = self.settings.keys.expire_after
+        limit, last_scored = self.settings.keys.expire_after, given.last_scored
         if not limit or last_scored is None or events.times is None or not len(events):
             return []
-        since = max(self.watches.clock, int(events.times[0])) - milliseconds(limit)
+        now = max(self.watches.clock, min(int(events.times[0]), given.time_reached))
+        since = now - milliseconds(limit)
         idle = self.watches.idle_since(since)
         return [key for key in idle if key not in last_scored or last_scored[key] < since]
 

@@ -50,11 +50,15 @@ class Scorer(Task):
         is_known = serving.is_published and self._predicted_with == serving.model_id
         return not is_known or serving.ready
 
+    @property
+    def room_ahead(self) -> int:
+        return self.settings.join.max_events - len(self.buffer)
+
     def offer(self) -> Given:
         return Given(last_scored=self.watches.last_seen)
 
     def _process(self, inputs: Inputs, given: Given, out: Outbox) -> State:
-        change: State = {}
+        change: State = {"time_reached": given.time_reached}
         events = None
         if "events" in inputs:
             events = self._predict(Parsed(inputs["events"], self.settings, out), given, change, out)
@@ -113,7 +117,7 @@ class Scorer(Task):
                 served = Segment.of(events, change["served"])
         if policy.join.max_age:
             feedback = Feedback(**change["feedback"]) if "feedback" in change else NO_FEEDBACK
-            due = self.buffer.advance(served, feedback, policy.join)
+            due = self.buffer.advance(served, feedback, policy.join, self.watches.time_reached)
             if out:
                 send_joined(self.buffer, due, self.settings.topic("labelled"), self.partition, out)
             self.buffer.trim()

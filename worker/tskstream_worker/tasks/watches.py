@@ -22,6 +22,7 @@ from tskstream_worker.codecs.alerts import (
 )
 from tskstream_worker.codecs.records import Outbox
 from tskstream_worker.settings import Policy
+from tskstream_worker.tasks.base import ENDLESS
 from tskstream_worker.tasks.input_watch import InputWatch
 from tskstream_worker.tasks.watch import Watch
 
@@ -37,7 +38,8 @@ class Watches:
         self._open: dict[tuple[str, str], Alert] = {}  # by key and kind
         self._announced: list[Alert] | None = None
         self.last_seen: dict[str, int] = {}  # the record time of each key's latest message
-        self.clock = 0  # the latest of those
+        self.clock = 0  # the latest of those, as far as time has reached
+        self.time_reached = ENDLESS
 
     def add(self, key: str, time: int) -> None:
         self._by_key[key], self.last_seen[key] = Watch(key, time), time
@@ -45,10 +47,10 @@ class Watches:
     def _of(self, key: str, events: Events, kind: str, out: Outbox) -> Watch:
         """The key's watch, told of these events."""
         if key not in self._by_key:
-            self.add(key, self.clock)
+            self.add(key, self.clock if events.times is None else int(events.times[0]))
         if events.times is not None:
             self.last_seen[key] = max(self.last_seen[key], int(events.times[-1]))
-            self.clock = max(self.clock, self.last_seen[key])
+            self.clock = max(self.clock, min(self.last_seen[key], self.time_reached))
         if (key, kind) in self._open and not self._by_key[key].is_firing(kind):
             self._close(key, kind, self.last_seen[key], _UPGRADED, out)
         return self._by_key[key]
@@ -114,13 +116,14 @@ class Watches:
     def logged_in(self, change: State) -> Iterator[None]:
         """Adds to the change the alerts that are opened or resolved meanwhile."""
         self._announced = change["alerts"] = []
+        self.time_reached = change.get("time_reached", ENDLESS)
         yield
         self._announced = None
 
     @contextmanager
     def replaying(self, change: State) -> Iterator[None]:
         """Leaves open what the change left open when it was made."""
-        before = dict(self._open)
+        before, self.time_reached = dict(self._open), change.get("time_reached", ENDLESS)
         yield
         if change["alerts"] is not None:
             self._open = before

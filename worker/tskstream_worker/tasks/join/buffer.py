@@ -40,7 +40,9 @@ class JoinBuffer:
     def emptied(self) -> "JoinBuffer":
         return JoinBuffer(self._end)
 
-    def advance(self, served: Segment | None, feedback: Feedback, options: JoinOptions) -> Due:
+    def advance(
+        self, served: Segment | None, feedback: Feedback, options: JoinOptions, time_reached: int
+    ) -> Due:
         """Take in a poll. Get the `pieces` of what is due, and then `trim`."""
         arrivals = NO_ARRIVALS
         if served:
@@ -51,7 +53,7 @@ class JoinBuffer:
                 self.matcher.replace_placeholders(placeholders_of(*identities), arrivals.ids)
         if feedback.labels:
             feedback = self._without_placeholders(feedback)
-        return self.matcher.match(arrivals, feedback, options)
+        return self.matcher.match(arrivals, feedback, options, time_reached=time_reached)
 
     def _without_placeholders(self, feedback: Feedback) -> Feedback:
         known = self._known_ids

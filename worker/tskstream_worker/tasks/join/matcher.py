@@ -11,6 +11,7 @@ from tskstream.storage.migrations.join_ids import is_placeholder
 from tskstream_worker.codecs.records import pick
 from tskstream_worker.settings.policy import JoinOptions
 from tskstream_worker.settings.values import milliseconds
+from tskstream_worker.tasks.base import ENDLESS
 from tskstream_worker.tasks.join import meeting as m
 from tskstream_worker.tasks.join.ring import END, FIRST, entries, has_room, new_ring, ring_of
 
@@ -63,6 +64,7 @@ class Matcher:
         options: JoinOptions,
         after: Ints | None = None,
         until: int = _BEFORE_ALL,
+        time_reached: int = ENDLESS,
     ) -> Due:
         """Each label comes `after` so many of the events: by default, all up to its own time."""
         if after is None:
@@ -77,6 +79,7 @@ class Matcher:
             options.max_events,
             options.max_early_labels,
             m.NO_DEFAULT if default is None else int(self._coded([default])[0]),
+            time_reached,
         )
         progress = np.array([self._clock, self.early_labels, 0, 0])
         outcomes = np.zeros(len(m.OUTCOMES), np.int64)

@@ -30,6 +30,7 @@ class Limits(NamedTuple):
     max_events: int
     max_early_labels: int
     default_code: int
+    time_reached: int  # a later record waits under its own time, but ages nothing else
 
 
 class Arrivals(NamedTuple):
@@ -120,7 +121,7 @@ def _take_event(m: Meeting, high: int, low: int, time: int) -> None:
     label = find(m.early, high, low) if m.progress[EARLY_HELD] else NOT_FOUND
     place = label % len(m.early.marks)
     if label != NOT_FOUND and m.early.marks[place] != DONE:
-        is_in_time = time - m.early.times[place] <= m.limits.max_age
+        is_in_time = min(time, m.limits.time_reached) - m.early.times[place] <= m.limits.max_age
         m.outcomes[EARLY if is_in_time else LATE] += 1
         if is_in_time:
             _label(m, m.events.span[END] - 1, m.early.marks[place])
@@ -139,7 +140,7 @@ def _take_label(m: Meeting, high: int, low: int, time: int, code: int) -> None:
         else:
             push(m.early, high, low, time, code)
             m.progress[EARLY_HELD] += 1
-    elif time - m.events.times[place] > m.limits.max_age:
+    elif min(time, m.limits.time_reached) - m.events.times[place] > m.limits.max_age:
         m.outcomes[LATE] += 1
     elif m.events.marks[place] == WAITING or m.events.marks[place] == REPEATED:
         m.outcomes[JOINED] += 1
@@ -156,11 +157,11 @@ def meet(
     e = f = 0
     while e < len(events.times) or f < len(labels.times):
         if f == len(labels.times) or e < after[f]:
-            _expire(m, events.times[e])
+            _expire(m, min(events.times[e], m.limits.time_reached))
             _take_event(m, events.ids[e, 0], events.ids[e, 1], events.times[e])
             e += 1
         else:
-            _expire(m, labels.times[f])
+            _expire(m, min(labels.times[f], m.limits.time_reached))
             _take_label(m, labels.ids[f, 0], labels.ids[f, 1], labels.times[f], codes[f])
             f += 1
         _expire(m, m.progress[CLOCK])

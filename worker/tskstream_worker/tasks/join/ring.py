@@ -53,9 +53,10 @@ def has_room(ring: Ring, count: int) -> bool:
 
 @inlined
 def push(ring: Ring, high: int, low: int, time: int, mark: int) -> None:
-    """There must be room."""
+    """There must be room. If the entry before has a later time, that was a stray."""
     number, size, bucket = ring.span[END], len(ring.times), high & (len(ring.newest) - 1)
-    place = number % size
+    place, before = number % size, (number + size - 1) % size
+    ring.times[before] = min(ring.times[before], time)
     ring.ids[place, 0], ring.ids[place, 1] = high, low
     ring.times[place], ring.marks[place] = time, mark
     ring.gaps[place] = min(number - ring.newest[bucket], size)

@@ -17,11 +17,10 @@ from tskstream.storage.files import SHARED
 from tskstream_worker.codecs.alerts import Alert
 from tskstream_worker.codecs.predictions import encode_predictions
 from tskstream_worker.codecs.records import Outbox, Records
-from tskstream_worker.runtime.clock import BEFORE_ALL
 from tskstream_worker.runtime.start import load_start_model, warm_up
 from tskstream_worker.settings import Settings
 from tskstream_worker.settings.policy import JoinOptions
-from tskstream_worker.tasks.base import Given
+from tskstream_worker.tasks.base import ENDLESS, Given
 from tskstream_worker.tasks.learner import Learner
 from tskstream_worker.tasks.merger import AlertMerger
 from tskstream_worker.tasks.serving import versions_in
@@ -62,7 +61,7 @@ class Trial:
         self._baselines = baselines.Baselines(self.label_delay.length)
         self._keys: dict[str, int] = {}
         self._seen = Counter[str]()  # accepted rows, by key
-        self._rows, self._events, self._seconds, self._now = rows, 0, 0.0, BEFORE_ALL
+        self._rows, self._events, self._seconds, self._now = rows, 0, 0.0, -ENDLESS
         self.learnt_in_time = 0  # labels, before the last row was scored
         warm_up(settings, joins=is_late)
 
