@@ -200,6 +200,17 @@ def test_labels_that_are_all_different_take_no_memory_once_they_have_gone():
     assert len(driver.scorers[0].buffer.matcher._codes) < 6000
 
 
+@pytest.mark.parametrize("limit", [80, 524_288])
+def test_an_event_that_the_join_has_taken_past_the_size_limit_is_learnt(limit):
+    driver = Driver({"join.max_age": "1h", "fields.nested": True, "max_message_bytes": limit})
+    wide = {"\x01" * 100: {f"{n}": n for n in range(1000)}}
+    driver.score([{"id": 1, "features": {"x": 1} if limit == 80 else wide}])
+    driver.give_feedback([{"id": 1, "label": "fraud"}])
+    assert len(driver.sent["labelled"][0][1]) > limit and driver.model.version == 1
+    driver.label([{"id": 2, "features": {"x": "y" * limit}, "label": "ok"}])
+    assert [reason for reason, _ in driver.refusals] == ["over_limit"]
+
+
 def test_no_input_makes_an_output_that_a_broker_would_refuse():
     driver = Driver({"join.max_age": "1h", "fields.nested": True, "explain": True})
     wide = {"\x01" * 250: {f"{n}": n for n in range(1020)}}

@@ -13,11 +13,12 @@ import numpy as np
 
 from tskstream.batches.faults import Fault, Faults, Reason
 from tskstream.numerics.arrays import Ints
-from tskstream_worker.codecs.dead_letters import LONGEST_KEY, send_dead_letters
+from tskstream_worker.codecs.dead_letters import LONGEST_KEY, LONGEST_VALUE, send_dead_letters
 from tskstream_worker.codecs.formats import Read, connect, frame, plain_json
 from tskstream_worker.codecs.formats.numbers import is_missing
 from tskstream_worker.codecs.json_columns import json_each
 from tskstream_worker.codecs.records import Outbox, Records, pick
+from tskstream_worker.codecs.served import looks_joined
 from tskstream_worker.codecs.shape import reshape, starts_at
 from tskstream_worker.settings import Settings
 from tskstream_worker.settings.schema import Fields
@@ -34,7 +35,7 @@ class Parsed:
         self.messages: list[Any] = []
         self.ids: list[bytes] = []  # as JSON
         self._skip_tombstones()
-        self._refuse_oversized(settings.max_message_bytes)
+        self._refuse_oversized(settings)
         is_strict_json = self._parse(settings)
         fault = Fault("bad_message", "the message is not a JSON object")
         self.refuse(of_other_types(self.messages, {dict}, fault))
@@ -74,9 +75,15 @@ class Parsed:
             self._keep(np.flatnonzero(list(map(is_not, values, repeat(None)))))
             self._out.counts["tombstones",] += len(values) - len(self)
 
-    def _refuse_oversized(self, limit: int) -> None:
+    def _refuse_oversized(self, settings: Settings) -> None:
+        limit, values = settings.max_message_bytes, self.records.values
         fault = Fault("over_limit", f"the message is over max_message_bytes={limit}")
-        self.refuse(longer_than(limit, self.records.values, fault))
+        faults = longer_than(limit, values, fault)
+        if faults and self.records.topic == settings.topic("labelled"):
+            # A joined event was within the limit as it came, and has grown since.
+            own = (r for r in faults if len(values[r]) <= LONGEST_VALUE and looks_joined(values[r]))
+            faults = dict.fromkeys(faults.keys() - own, fault)
+        self.refuse(faults)
         keys = self.records.keys
         if max(map(len, filter(None, keys)), default=0) > LONGEST_KEY:
             fault = Fault("over_limit", f"the key is over {LONGEST_KEY} bytes")

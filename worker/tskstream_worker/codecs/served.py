@@ -30,6 +30,11 @@ def is_joined(message: dict[str, Any]) -> bool:
     return type(served := message.get("served")) is dict and "model_id" in served
 
 
+def looks_joined(value: bytes) -> bool:
+    """Before it is parsed."""
+    return value.startswith(b'{"id":') and b',"served":{"model_id":' in value
+
+
 def encode_joined(
     ids: Sequence[bytes], rows: Rows, labels: Sequence[Label], by: ServedBy, served: Floats32
 ) -> list[bytes]:
