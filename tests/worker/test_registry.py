@@ -352,3 +352,18 @@ def test_a_missing_extra_stops_the_start_with_one_line(tmp_path):
     result = subprocess.run(command, capture_output=True, text=True)
     (line,) = result.stderr.splitlines()
     assert result.returncode == 1 and "needs the `registry` extra" in line
+
+
+def test_an_outage_that_begins_while_a_worker_runs_loses_nothing(apicurio, replica, deploy):
+    messages, write = stream(300), writer(apicurio, AVRO)
+    deployment = deploy({"registry.url": replica.url})
+    deployment.send("events", messages[:100])
+    worker = deployment.start()
+    deployment.read("predictions", 100)
+    replica.failure = 503
+    deployment.send("events", list(map(write, messages[100:200])))
+    worker.wait(lambda: len(replica.requests) >= 6, "several attempts")
+    replica.failure = None
+    deployment.send("events", messages[200:])
+    assert ids(deployment.read("predictions", 300, 20)) == ids(messages)
+    assert len(worker.logs("recovered")) <= 3, "tasks were rebuilt at each attempt"

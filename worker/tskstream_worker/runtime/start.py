@@ -22,6 +22,15 @@ def load_registry(settings: Settings) -> None:
         registry_parser(settings.registry, settings.topic("events"))
 
 
+def insist_on_registry(settings: Settings) -> None:
+    """Raises Unavailable while an outage lasts, so that no task is rebuilt just to fail again."""
+    if settings.registry.url:
+        from tskstream_worker.codecs.registry.parser import registry_parser
+
+        for role in settings.inputs:
+            registry_parser(settings.registry, settings.topic(role)).ask_again()
+
+
 def load_start_model(settings: Settings) -> Classifier | None:
     if not (location := settings.keys.start_model):
         return None

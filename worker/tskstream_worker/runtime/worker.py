@@ -28,7 +28,12 @@ from tskstream_worker.runtime.pacing import Pace, bound_held
 from tskstream_worker.runtime.progress import Progress
 from tskstream_worker.runtime.recovery import Recovery
 from tskstream_worker.runtime.slot import Slot
-from tskstream_worker.runtime.start import load_registry, load_start_model, warm_up
+from tskstream_worker.runtime.start import (
+    insist_on_registry,
+    load_registry,
+    load_start_model,
+    warm_up,
+)
 from tskstream_worker.runtime.store import deployment_store
 from tskstream_worker.settings import Settings
 from tskstream_worker.settings.values import milliseconds
@@ -77,6 +82,7 @@ class Worker:
         self._writer.connect()
         if membership is not tasks.membership:
             tasks.adopt(membership)
+        insist_on_registry(self.settings)
         tasks.open_missing()
 
         out = Outbox()
@@ -157,6 +163,7 @@ class Worker:
     def _process(self, slot: Slot, given: Given, most: Amount, out: Outbox) -> None:
         inbox = slot.inbox
         if polled := inbox.release(most, self._find_ends, slot.task.room_ahead):
+            slot.uncommitted = True  # now, since the task may raise with its records half done
             given = given._replace(time_reached=inbox.time_reached)
             slot.log(slot.task.process(polled, given, out))
             for role, records in polled.items():

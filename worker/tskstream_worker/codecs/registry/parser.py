@@ -44,6 +44,12 @@ class Parser:
         self._readers: dict[int, Read] = {}
         self._unknown: TTLCache[int, None] = TTLCache(1024, REMEMBERED_SECONDS, time.monotonic)
         self._next_full_wait = time.monotonic()
+        self._unanswered: list[int] = []  # the ids of a request that met an outage
+
+    def ask_again(self) -> None:
+        """Raises Unavailable if the registry still does not answer what it last failed to."""
+        if self._unanswered:
+            self._ask(self._unanswered)
 
     def reader_for(self, records: Records) -> Read:
         """May wait for PATIENCE_SECONDS. Raises Unavailable if the registry does not answer."""
@@ -96,6 +102,7 @@ class Parser:
     def _ask(self, ids: list[int]) -> list[int]:
         """Fetch what the registry has of these, and return those that were asked for in vain."""
         allowed, missed = max(MOST_MISSES - len(self._unknown), FEWEST_MISSES), list[int]()
+        self._unanswered = ids
         for place, number in enumerate(ids):
             if len(missed) == allowed:
                 # Too many to ask for one by one, so see which of them the topic's subjects have.
@@ -104,6 +111,7 @@ class Parser:
                 break
             if not self._fetch(number):
                 missed.append(number)
+        self._unanswered = []
         return missed
 
     def _fetch(self, number: int) -> bool:
