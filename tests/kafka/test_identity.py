@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -24,16 +25,16 @@ def delete_topic(deployment, suffix):
     deployment._readers.pop(suffix, None)
 
 
-def make_again(deployment, suffix, **config):
+def make_again(deployment, suffix, count=1):
     def is_made():
         try:
-            return deployment.create_topic(suffix, 1, **config) or True
+            return deployment.create_topic(suffix, count) or True
         except KafkaException:  # the deletion is still under way
             return False
 
     delete_topic(deployment, suffix)
     wait_until(is_made, "the topic")
-    deployment.producer = Producer(deployment.client)
+    deployment.producer = Producer(deployment.client | {"partitioner": "murmur2_random"})
 
 
 def learnt(deployment, total, settings=None):
@@ -199,6 +200,36 @@ def test_the_model_is_published_again_if_its_topic_loses_it(deploy, harm):
     deployment.send("labelled", MESSAGES[1000:1100])
     for worker in workers:
         worker.wait(lambda w=worker: w.metric("model_version") == 1100, "the new labels")
+
+
+# Fails one poll of events as if it had also found that retention had taken some of `models`.
+LOSING_A_POLL = """
+from confluent_kafka import TopicPartition
+from tskstream_worker.errors import Fatal
+from tskstream_worker.kafka.reader import Reader
+
+def poll(reader, *arguments, real=Reader.poll):
+    polled = real(reader, *arguments)
+    if ("events", 0) not in polled.records:
+        return polled
+    Reader.poll, cluster = real, reader._cluster
+    models = TopicPartition(cluster.settings.topic("models"), 0, -1)
+    cluster.admin.delete_records([models])[models].result()
+    raise Fatal("out of range")
+
+Reader.poll = poll
+import runpy; runpy.run_module("tskstream_worker", run_name="__main__")
+"""
+
+
+def test_events_that_were_fetched_beside_a_lost_model_are_still_scored(deploy):
+    deployment = deploy()
+    deployment.create_topic("models", 1)
+    deployment.send("labelled", MESSAGES[:100])
+    worker = deployment.start(command=(sys.executable, "-c", LOSING_A_POLL))
+    worker.wait(lambda: worker.metric("model_version") == 100, "the labels")
+    deployment.send("events", unlabelled(MESSAGES[:500]))
+    assert [p["id"] for p in deployment.read("predictions", 500)] == [f"e{n}" for n in range(500)]
 
 
 def test_a_deleted_output_or_changelog_is_made_again_and_nothing_is_lost(deploy):

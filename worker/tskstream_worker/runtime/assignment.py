@@ -104,6 +104,9 @@ class Assignment:
         try:
             polled = self._reader.poll(most.records, seconds, most.bytes)
         except Fatal:  # such as an offset out of range, whose cause may be a new topic
+            # What that poll had taken of other partitions is lost, and must be fetched again.
+            self._reader.read({})
+            self.follower = None
             if "models" in self.look_at_topics():
                 return Polled({}, {})
             raise

@@ -44,7 +44,7 @@ class TopicWatch:
         if renewed := now.replaced(self._known):
             log.warning("topics were made again", topics=[found[role].name for role in renewed])
             cluster.refresh()
-        if "models" in plans and began >= self._models_due:
+        if "models" in plans and (began >= self._models_due or not unless_within):
             first = cluster.offsets([MODELS], "earliest")[MODELS]
             renewed += ["models"] * (first != self._models_first)  # retention has removed some
             self._models_first, self._models_due = first, began + IDLE_SECONDS
