@@ -114,6 +114,24 @@ def test_this_release_carries_on_after_a_crash_of_the_first(deploy, kind, scope)
     assert "Traceback" not in going_back.log_path.read_text()
 
 
+@pytest.mark.parametrize("source", ["current", "2100-01-01T00:00Z"])
+@pytest.mark.parametrize("scope", ["shared", "key"])
+def test_a_deployment_of_the_first_release_is_restored_without_its_offsets(deploy, scope, source):
+    deployment = deploy(SETTINGS | {"scope": scope}, PARTITIONS)
+    send(deployment, "labelled", taught := payments(1000, 0))
+    old = deployment.start(env=release(RELEASE_0_1))
+    wait_for(old, "model_version", 1000)
+    score(deployment, waiting := payments(100, 1000))
+    old.stop()
+    deployment.admin.delete_consumer_groups([deployment.name])[deployment.name].result()
+    for flags in (["--dry-run"], [], []):
+        result = deployment.command("restore", source, *flags)
+        assert result.returncode == 0, result.stderr
+    send(deployment, "feedback", waiting)
+    wait_for(deployment.start(), "model_version", 1100)
+    assert_each_counts_once(deployment, waiting, taught + waiting)
+
+
 @pytest.mark.parametrize("order", [("w1", "w0"), ("w0", "w1")], ids=["scorer", "learner"])
 def test_two_workers_are_upgraded_one_after_the_other(deploy, order):
     """A worker of 0.1 that meets this release's state may stop, and the other takes over."""

@@ -35,9 +35,10 @@ class Changelog:
                 self._reader.read({})
 
     def _records(self, pointer: Pointer) -> Iterator[tuple[int, bytes, bytes]]:
-        partition = Partition("changelog", pointer.changelog_partition)
-        if partition.number >= self._cluster.counts.get("changelog", 0):
+        if not (count := self._cluster.counts.get("changelog")):
             return
+        # As the writer does, since the topic may have been made again with fewer partitions.
+        partition = Partition("changelog", pointer.changelog_partition % count)
         # An open transaction ahead of the last change makes the partition seem to end early.
         end = self._cluster.offsets([partition], "latest", uncommitted=True)[partition]
         reader = self._reader or Reader(self._clients, self._cluster, auto_offset_reset="earliest")

@@ -61,16 +61,21 @@ class Recovery:
         if pointer:
             self.check_layout(place, pointer)
             return self.rebuild(place, pointer, self.starts(place, committed, pointer, deployment))
-        self._refuse_to_start_empty(place, is_new=deployment is None)
+        if deployment:  # or keys that have moved here would begin second models
+            self.check_layout(place, deployment.model_copy())
+        self._refuse_to_start_empty(place, deployment)
         log.info("first start", task=place.name)
         return self.begin(place, self.starts(place, committed, None, deployment))
 
-    def _refuse_to_start_empty(self, place: Place, is_new: bool) -> None:
+    def _refuse_to_start_empty(self, place: Place, deployment: Pointer | None) -> None:
         store = self._store
         if not store.objects(place.name):
             return
         own = newest_checkpoint(store, place.name, self.identity.cluster)
         if own:
+            is_added = deployment and place.number >= deployment.partitions
+            if is_added and place.inputs[0].role in self.identity.replaced(topics_in(own.state)):
+                return  # it is left from an earlier topic, which had more partitions
             refuse_other_topics(self.identity, topics_in(own.state))
         if own or not (foreign := newest_checkpoint(store, place.name)):
             raise Fatal(
@@ -78,7 +83,7 @@ class Recovery:
                 "them: its offsets have expired or been reset. To resume from the newest, "
                 f"{WAY_OUT} current`"
             )
-        if is_new:
+        if deployment is None:
             raise Fatal(
                 f"{store.url} has checkpoints from another Kafka cluster "
                 f"({foreign.state['cluster']}): give this deployment its own name or "

@@ -13,6 +13,7 @@ from tskstream_worker.runtime.recovery import LostState, Recovery, pointer_of
 from tskstream_worker.runtime.slot import Slot
 from tskstream_worker.runtime.store import Store
 from tskstream_worker.settings.schema import Role
+from tskstream_worker.tasks.merger import AlertMerger
 
 
 class Survivor(NamedTuple):
@@ -34,6 +35,14 @@ class Current:
         for pointer in filter(None, known):
             self.replaced.update(recovery.identity.replaced(pointer.topics))
         self.survivor = cache(self._survivor)
+        self.partitions = self._partitions_so_far()
+
+    def _partitions_so_far(self) -> int:
+        """How many `events` had when the tasks last ran. The merger's may be those of the start."""
+        cluster, merger = self._recovery.identity.cluster, AlertMerger.kind
+        last = newest_checkpoint(self._store, "", cluster, lambda s: not s.task.startswith(merger))
+        stored: int = last.state["partitions"] if last else 0
+        return max(stored, self._deployment.partitions if self._deployment else 0)
 
     @property
     def committed(self) -> dict[Partition, int]:
@@ -49,7 +58,9 @@ class Current:
         is_replaced = place.inputs[0].role in self.replaced
         pointer = None if is_replaced else pointer_of(place, self._committed)
         if pointer is None:
-            return self._salvaged(place, None)
+            # What the store has of a later partition is from before a restore to fewer.
+            is_added = place.number >= self.partitions > 0
+            return Survivor(None) if is_added else self._salvaged(place, None)
         if pointer.scope != self._scope and not place.task_type.holds_models:
             return Survivor(None, is_lost=True)
         try:
@@ -70,7 +81,9 @@ class Current:
             is_foreign = newest_checkpoint(self._store, place.name) is not None
             is_corrupt = bool(self._store.objects(place.name)) and not is_foreign
             return Survivor(None, is_lost=bool(lineage) or has_run or is_corrupt)
-        self.replaced.update(identity.replaced(topics_in(found.state)))
+        # Only of its own inputs: an idle task's checkpoint may be older than another's topic.
+        own = {partition.role for partition in place.inputs}
+        self.replaced.update(own.intersection(identity.replaced(topics_in(found.state))))
         if found.state["scope"] != self._scope and not place.task_type.holds_models:
             return Survivor(None, is_lost=True)
         try:

@@ -13,9 +13,10 @@ from tskstream_worker.runtime.inbox import Inbox
 from tskstream_worker.runtime.layout import Place, places
 from tskstream_worker.runtime.recovery import Recovery
 from tskstream_worker.runtime.slot import Slot
-from tskstream_worker.runtime.store import Store, folder_at, read_file
+from tskstream_worker.runtime.store import Store, Stored, folder_at, read_file
 from tskstream_worker.settings.values import moment
 from tskstream_worker.tasks.learner import Learner
+from tskstream_worker.tasks.scorer import Scorer
 from tskstream_worker.tools.restore.current import Current
 from tskstream_worker.tools.restore.sources import RestoredModels
 
@@ -33,29 +34,41 @@ class RestorePlan:
         self._places = list(places(cluster.settings, cluster.counts))
         self._learners = [place for place in self._places if place.task_type.holds_models]
         self._current = Current(self._places, self._settings.scope, group, recovery, store)
+        # The tasks that a new topic with fewer partitions has no place for.
+        before = places(cluster.settings, cluster.counts | {"events": self._current.partitions})
+        gone = [place for place in before if place.number >= self._partitions]
+        self._old_learners = self._learners + [p for p in gone if p.task_type.holds_models]
+        self._gone_scorers = [p for p in gone if not p.task_type.holds_models]
 
     def farewells(self) -> list[Output]:
-        """Resolves the old learners' open alerts, since no detector is left that would."""
+        """Resolves the open alerts of the tasks that end, since no detector is left that would."""
         out = Outbox()
-        for place in self._learners:
+        for place in (*self._old_learners, *self._gone_scorers):
             with suppress(Fatal):  # a state that cannot be read must still be replaceable
                 if slot := self._current.survivor(place).slot:
-                    watches = _learner_in(slot).watches
+                    assert isinstance(slot.task, Learner | Scorer)
+                    watches = slot.task.watches
                     watches.drop(list(watches.last_seen), _RESTORED, out)
         return out.outputs
 
     def slots(self, source: str, labels_start: str | int | None, may_drop: bool) -> list[Slot]:
         models = self._models(source)
         others = [place for place in self._places if place not in self._learners]
-        kept = [self._other(place, may_drop or source == "empty") for place in others]
+        may_drop |= source == "empty"
+        kept = [self._other(place, may_drop) for place in others]
+        for place in self._gone_scorers:
+            self._give_up(place, may_drop)
         if labels_start is None and (
             models.reads_labels_afresh or (self._is_new("labelled") and not models.positions)
         ):
             self._say(f"{self._settings.topic('labelled')} is a new topic: reading it whole")
             labels_start = "earliest"
+        inputs = [partition for place in self._learners for partition in place.inputs]
         if labels_start is not None:
-            inputs = [partition for place in self._learners for partition in place.inputs]
             models.positions = self._cluster.offsets(inputs, labels_start)
+        elif models.partitions_read:
+            added = [p for p in inputs if p.number >= models.partitions_read]
+            models.positions |= self._cluster.offsets(added, "earliest")
         return [*(self._learner(place, models) for place in self._learners), *kept]
 
     def _is_new(self, role: str) -> bool:
@@ -67,7 +80,7 @@ class RestorePlan:
         if source == "empty":
             return models
         if source == "current":
-            found = [self._add_current(models, place) for place in self._learners]
+            found = [self._add_current(models, place) for place in self._old_learners]
             if not any(found):
                 raise Fatal(
                     f"the group has no pointer, and {self._store.url} has no checkpoint from this "
@@ -80,27 +93,45 @@ class RestorePlan:
             self._add_newest(models, folder, UNKNOWN)
         else:
             models.add_file(file := Found(source, read_file(source)))
-            # One partition's checkpoint rolls back that partition alone.
-            for place in self._learners if models.by_partition and models.positions else ():
-                if place.name != file.state["task"]:
-                    self._add_current(models, place)
+            if models.by_partition and self._settings.by_key and "task" in file.state:
+                self._add_other_partitions(models, file)
         if not models.by_partition:
             raise Fatal(f"there is no model to restore: none was stored at or before {source}")
         return models
+
+    def _add_other_partitions(self, models: RestoredModels, file: Found) -> None:
+        """One partition's checkpoint rolls back that partition alone."""
+        partitions, is_in_place = file.state["partitions"], bool(models.positions)
+        if is_in_place and partitions == self._partitions == self._current.partitions:
+            for place in self._learners:
+                if place.name != file.state["task"]:
+                    self._add_current(models, place)
+        elif partitions > 1 and any(map(self._has_models, self._old_learners)):
+            raise Fatal(
+                f"{file.url} has the keys of one partition of {partitions}, and the topics are not "
+                "as they were then: restore a time, or the deployment's whole folder"
+            )
+
+    def _has_models(self, place: Place) -> bool:
+        slot, is_lost, _ = self._current.survivor(place)
+        return bool(_learner_in(slot).models) if slot else is_lost
 
     def _add_newest(
         self, models: RestoredModels, store: Store, cluster: str, before: float = float("inf")
     ) -> None:
         """Of one cluster: that of the newest, if none is given."""
-        stored = [each.task for each in reversed(store.objects())]
-        prefix = Learner.kind if self._settings.by_key else self._learners[0].name
-        for task in dict.fromkeys(task for task in stored if task.startswith(prefix)):
-            if found := newest_checkpoint(
-                store, task, cluster, lambda each: each.time.timestamp() * 1000 <= before
-            ):
+
+        def wanted(each: Stored) -> bool:
+            return each.task.startswith(Learner.kind) and each.time.timestamp() * 1000 <= before
+
+        if not (last := newest_checkpoint(store, "", cluster, wanted)):
+            return
+        cluster = cluster or last.state.get("cluster", UNKNOWN)
+        for number in range(last.state["partitions"] if self._settings.by_key else 1):
+            task = f"{Learner.kind}-{number}"
+            if found := newest_checkpoint(store, task, cluster, wanted):
                 self._say(f"{task}: from {found.url}")
                 models.add_file(found)
-                cluster = cluster or found.state.get("cluster", UNKNOWN)
 
     def _add_current(self, models: RestoredModels, place: Place) -> bool:
         slot, is_lost, source = self._current.survivor(place)
@@ -157,6 +188,20 @@ class RestorePlan:
                 f"{place.name}: predicts {rule.positive_label} from {rule.threshold} up, as saved"
             )
         return slot
+
+    def _give_up(self, place: Place, may_drop: bool) -> None:
+        """A scorer whose partition has gone."""
+        old, is_lost, _ = self._current.survivor(place)
+        waiting = len(old.task.buffer) if old and isinstance(old.task, Scorer) else 0
+        if waiting or (is_lost and len(place.inputs) > 1):
+            events = f"{waiting:,} events" if waiting else "events"
+            if not may_drop:
+                raise Fatal(
+                    f"{events} wait for labels in partition {place.number}, which "
+                    f"{self._settings.topic('events')} no longer has: add partitions to the input "
+                    f"topics until they have {self._current.partitions}. {_DROP}"
+                )
+            self._say(f"{place.name}: the {events} that wait for labels are dropped")
 
     def _other(self, place: Place, may_drop: bool) -> Slot:
         """A scorer or the merger keeps its state and its place."""

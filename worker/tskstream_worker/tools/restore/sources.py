@@ -25,6 +25,7 @@ class RestoredModels:
     partitions: int
     by_partition: dict[int, Models] = field(default_factory=dict)
     positions: dict[Partition, int] = field(default_factory=dict)
+    partitions_read: int = 0  # how many `labelled` had when `positions` were reached
     decision: Decision = LIKELIEST
     reads_labels_afresh: bool = False  # they are from before `labelled` became another topic
 
@@ -50,7 +51,9 @@ class RestoredModels:
         positions = valid_positions(state, self.identity)
         stays = positions and state["partitions"] == self.partitions
         self.add(models, int(state["task"].rpartition("-")[2]) if stays else None)
-        self.positions |= positions
+        if positions:
+            self.positions |= positions
+            self.partitions_read = state["partitions"] if self.settings.by_key else len(positions)
         is_ours = state.get("deployment") == self.settings.name
         if is_ours and is_of_cluster(state, self.identity.cluster) and not positions:
             self.reads_labels_afresh = True
