@@ -169,6 +169,22 @@ def test_a_store_that_is_wiped_is_filled_again(deploy, is_idle):
     learnt(deployment, 300)
 
 
+def test_a_worker_that_stops_just_after_a_failed_checkpoint_tries_once_more(deploy):
+    deployment = deploy({"checkpoint_interval": "1s"})
+    deployment.send("labelled", MESSAGES[:100])
+    worker = learnt(deployment, 100)
+    deployment.store_folder.rename(deployment.folder / "wiped")
+    deployment.store_folder.touch()  # in the way of every write
+    deployment.send("labelled", MESSAGES[100:200])
+    worker.wait(lambda: worker.metric("model_version") == 200, "the labels")
+    failures = worker.wait(lambda: worker.metric("checkpoint_failures_total"), "a failure")
+    worker.wait(lambda: worker.metric("checkpoint_failures_total") > failures, "the next")
+    deployment.store_folder.unlink()
+    worker.stop()
+    delete_records(deployment, "changelog")
+    learnt(deployment, 200)
+
+
 def test_a_start_without_the_join_stops_until_its_events_are_given_up(deploy):
     deployment, off = deploy({"join.max_age": "1h"}, {"feedback": 1}), {"join.max_age": None}
     deployment.send("events", unlabelled(MESSAGES[:1000]))

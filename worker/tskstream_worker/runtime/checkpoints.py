@@ -51,10 +51,10 @@ class Checkpoints:
     def start_due(self, slots: Iterable[Slot], all_due: bool = False) -> bool:
         """Call between commits, when every slot is as committed. Says if a job is running."""
         now = time.monotonic()
+        if all_due and self._finishing_since is None:  # the last chance, even after a failure
+            self._finishing_since, self._retry_at = now, 0
         if self._job is None and now >= self._retry_at:
-            since = now - self._interval
-            if all_due:
-                since = self._finishing_since = self._finishing_since or now
+            since = self._finishing_since or now - self._interval
             if due := [slot for slot in slots if _is_due(slot, since)]:
                 slot = min(due, key=lambda slot: (not slot.needs_checkpoint, slot.changed_at))
                 is_stored = slot.is_checkpointed and not slot.needs_checkpoint
@@ -109,7 +109,7 @@ class Checkpoints:
         except Unavailable as error:
             is_incomplete = isinstance(error, Incomplete)
             slot.needs_checkpoint |= is_incomplete or checkpoint is not None
-            if checkpoint or not is_incomplete:
+            if not is_incomplete or (checkpoint and self._finishing_since is None):
                 self._retry_at = time.monotonic() + RETRY_SECONDS
             self.failures += 1
             warn_sparingly("checkpoint failed, and will be taken again", error=str(error))

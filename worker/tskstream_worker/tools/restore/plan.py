@@ -96,7 +96,8 @@ class RestorePlan:
             if models.by_partition and self._settings.by_key and "task" in file.state:
                 self._add_other_partitions(models, file)
         if not models.by_partition:
-            raise Fatal(f"there is no model to restore: none was stored at or before {source}")
+            where = "was stored at or before" if isinstance(time, int) else "is in"
+            raise Fatal(f"there is no model to restore: none {where} {source}")
         return models
 
     def _add_other_partitions(self, models: RestoredModels, file: Found) -> None:
