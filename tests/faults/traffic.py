@@ -73,7 +73,7 @@ class Traffic(threading.Thread):
             times[len(KEYS) + self._random.randrange(len(KEYS))] = stray
         chosen = [n for n, key in enumerate(keys) if self.place(topic, key) not in self.quiet]
         messages, keys, times = ([each[n] for n in chosen] for each in (messages, keys, times))
-        self.sent[topic] += zip(messages, keys, [self.time] * len(keys), strict=True)
+        self.sent[topic] += zip(messages, keys, times, strict=True)
         self.deployment.send(
             topic, messages, keys, times, wait=through is not None, through=through
         )
@@ -153,11 +153,7 @@ def _check_data_alerts(traffic, settings):
     deployment, undisturbed = traffic.deployment, Driver(settings, scorers=PARTITIONS)
     for partition in range(PARTITIONS):
         records = [r for r in deployment.records("events") if r.partition() == partition]
-        # In the order that they were sent, which is each partition's, and without the strays.
-        sent = traffic.sent["events"]
-        times = np.array(
-            [at - START for _, key, at in sent if traffic.place("events", key)[1] == partition]
-        )
+        times = np.array([record.timestamp()[1] - START for record in records])
         if records:
             values, keys = [r.value() for r in records], [r.key() for r in records]
             undisturbed.score(values, partition, keys=keys, times=times)

@@ -115,6 +115,8 @@ class Progress:
             return f"the model of {task.place.partner}: see the log of the worker that runs it"
         if blocked:
             return f"an open upstream transaction on {self._names(blocked)}"
+        if slot and slot.inbox.waiting_for:
+            return slot.inbox.waiting_for
         return f"the broker to deliver {self._names(_unread(task))}"
 
     def _names(self, partitions: list[Partition]) -> str:
