@@ -12,6 +12,7 @@ from tests.faults import traffic as checks
 from tests.faults.progress import Progress
 from tests.faults.traffic import HOUR_MS, MODES, PARTITIONS, Traffic
 from tests.faults.worker import STEPS
+from tests.services.kafka import limit_client
 from tests.services.programs import wait_until
 from tskstream.storage.files import load
 from tskstream_worker.runtime.pointer import Pointer
@@ -68,7 +69,7 @@ class Harness:
             self._settle()
             for done, (kind, *arguments) in enumerate(faults, 1):
                 getattr(self, "_" + kind.replace(" ", "_"))(*arguments)
-                self.say(f"{done}: {kind} {' '.join(arguments)}")
+                self.say(f"{done}:", kind, *arguments)
                 if self.random.random() < 0.7:  # otherwise the next strikes during the recovery
                     self._settle()
                 self._quiet_faults -= 1
@@ -190,11 +191,12 @@ class Harness:
             self._broker_stop()
 
     def _quota(self):
-        self.kafka.limit_clients(producer_byte_rate=50_000, consumer_byte_rate=100_000)
+        quotas = "producer_byte_rate,consumer_byte_rate"
+        limit_client(self.kafka.address, "", quotas, 50_000)
         try:
             self._pause(self.random.uniform(6, 12))
         finally:
-            self.kafka.limit_clients(producer_byte_rate=None, consumer_byte_rate=None)
+            limit_client(self.kafka.address, "", quotas, "")
 
     def _quiet_partitions(self):
         """One partition has no events, and another has events but no labels."""

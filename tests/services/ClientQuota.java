@@ -1,18 +1,24 @@
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.common.quota.ClientQuotaAlteration;
 import org.apache.kafka.common.quota.ClientQuotaEntity;
 
-/** Sets a quota, which librdkafka cannot. The arguments: broker, client id, quota, rate. */
+/**
+ * Sets quotas, which librdkafka cannot. The arguments: broker, client id, quotas with commas
+ * between them, and rate. An empty client id stands for every client, and an empty rate for none.
+ */
 public class ClientQuota {
     public static void main(String[] args) throws Exception {
-        var client = new ClientQuotaEntity(Map.of(ClientQuotaEntity.CLIENT_ID, args[1]));
-        var quota = new ClientQuotaAlteration.Op(args[2], Double.valueOf(args[3]));
+        String id = args[1].isEmpty() ? null : args[1];
+        Double rate = args[3].isEmpty() ? null : Double.valueOf(args[3]);
+        var client = new ClientQuotaEntity(Collections.singletonMap(ClientQuotaEntity.CLIENT_ID, id));
+        var quotas = List.of(args[2].split(",")).stream()
+            .map(name -> new ClientQuotaAlteration.Op(name, rate))
+            .toList();
         try (var admin = Admin.create(Map.<String, Object>of("bootstrap.servers", args[0]))) {
-            admin.alterClientQuotas(List.of(new ClientQuotaAlteration(client, List.of(quota))))
-                .all()
-                .get();
+            admin.alterClientQuotas(List.of(new ClientQuotaAlteration(client, quotas))).all().get();
         }
     }
 }

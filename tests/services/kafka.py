@@ -198,15 +198,6 @@ class KafkaCluster:
         wait_until(elect, "the preferred leaders")
         return moved
 
-    def limit_clients(self, **rates):
-        """Sets quotas for every client, such as `producer_byte_rate`. None lifts one."""
-        added = ",".join(f"{name}={rate}" for name, rate in rates.items() if rate)
-        change = ["--add-config", added] if added else ["--delete-config", ",".join(rates)]
-        java = ["java", "-XX:TieredStopAtLevel=1", "-cp", _classpath(), "kafka.admin.ConfigCommand"]
-        whom = ["--entity-type", "clients", "--entity-default"]
-        command = [*java, "--bootstrap-server", self.address, "--alter", *whom, *change]
-        subprocess.run(command, check=True, capture_output=True)
-
 
 def _policy(folder):
     """Compiles TopicPolicy.java, and gives the folder that holds the class."""
@@ -218,7 +209,7 @@ def _policy(folder):
 
 
 def limit_client(address, client_id, quota, rate):
-    """Sets a quota, such as `producer_byte_rate`, for one client id."""
+    """Sets a quota, such as `producer_byte_rate`, for one client id: see ClientQuota.java."""
     program = Path(__file__).with_name("ClientQuota.java")
     java = ["java", "-XX:TieredStopAtLevel=1", "-cp", _classpath(), program]
     subprocess.run([*java, address, client_id, quota, str(rate)], check=True, capture_output=True)
