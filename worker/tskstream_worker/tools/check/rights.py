@@ -4,8 +4,10 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
 
-from tskstream_worker.kafka.clients import REQUEST_SECONDS, Clients
+from tskstream_worker.errors import Unavailable
+from tskstream_worker.kafka.clients import REQUEST_SECONDS, Clients, is_lasting
 from tskstream_worker.kafka.cluster import Cluster
 from tskstream_worker.kafka.writer import TRANSACTION_MS
 from tskstream_worker.settings import Settings
@@ -43,15 +45,23 @@ def check_group(cluster: Cluster) -> Iterator[Verdict]:
     """Does not join it, which would make the workers rebalance."""
     name = str(cluster.settings.name)
     subject = f"group {name}"
-    try:
-        group = cluster.admin.describe_consumer_groups(
-            [name], include_authorized_operations=True, request_timeout=REQUEST_SECONDS
-        )[name].result()
-    except KafkaException as exception:
-        yield refusal(subject, ["Read"], exception.args[0])
-    else:
+
+    def describe(client: AdminClient, seconds: float) -> Verdict:
+        try:
+            group = client.describe_consumer_groups(
+                [name], include_authorized_operations=True, request_timeout=seconds
+            )[name].result()
+        except KafkaException as exception:
+            if not is_lasting(exception.args[0]):
+                raise
+            return refusal(subject, ["Read"], exception.args[0])
         members = f"{len(group.members)} member(s)"
-        yield judge_rights(subject, ["Read"], group.authorized_operations, members)
+        return judge_rights(subject, ["Read"], group.authorized_operations, members)
+
+    try:
+        yield cluster.questions.ask("describe it", describe)
+    except Unavailable as problem:
+        yield Verdict("FAIL", subject, str(problem))
 
 
 def check_transactions(clients: Clients) -> Iterator[Verdict]:
