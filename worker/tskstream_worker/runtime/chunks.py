@@ -4,16 +4,15 @@ A chunk is a header (format, lineage, sequence number, index, count) and then it
 """
 
 import struct
+import zlib
 from typing import NamedTuple
 
 from tskstream.storage.errors import NewerFile
 
 CHUNK_BYTES = 512 * 1024
 _HEADER = struct.Struct("<B16sQII")
-_PLAIN, _UPDATE = (
-    1,
-    2,
-)  # release 0.1 passes an update over, and so gets to the model that it refuses
+# Release 0.1 passes a compressed chunk over, and so gets to the whole model that it refuses.
+_PLAIN, _COMPRESSED = 1, 2
 _FORMATS = range(1, 9)  # no text starts with one, so a stray message is told from a later format
 
 
@@ -21,12 +20,13 @@ class Whole(NamedTuple):
     lineage: str
     sequence: int
     content: bytes
-    is_update: bool = False  # on `models`: changes to the model, and not the model
+    is_compressed: bool = False  # on its way; `content` never is
 
 
 def cut(whole: Whole) -> list[bytes]:
-    content, starts = memoryview(whole.content), range(0, len(whole.content), CHUNK_BYTES)
-    form = _UPDATE if whole.is_update else _PLAIN
+    content = memoryview(zlib.compress(whole.content, 1) if whole.is_compressed else whole.content)
+    form = _COMPRESSED if whole.is_compressed else _PLAIN
+    starts = range(0, len(content), CHUNK_BYTES)
     return [
         _HEADER.pack(form, whole.lineage.encode(), whole.sequence, index, len(starts))
         + content[start : start + CHUNK_BYTES]
@@ -44,7 +44,7 @@ class Assembler:
     def add(self, chunk: bytes | None) -> Whole | None:
         if chunk is None or len(chunk) < _HEADER.size or chunk[0] not in _FORMATS:
             return None
-        if chunk[0] > _UPDATE:
+        if chunk[0] > _COMPRESSED:
             raise NewerFile("it was written by a later release: upgrade tskstream")
         form, lineage, sequence, index, count = _HEADER.unpack_from(chunk)
         if index == 0:
@@ -55,4 +55,5 @@ class Assembler:
         if index + 1 < count:
             return None
         content, self._of, self._pieces = b"".join(self._pieces), None, []
-        return Whole(lineage.rstrip(b"\0").decode(), sequence, content, form == _UPDATE)
+        content = zlib.decompress(content) if form == _COMPRESSED else content
+        return Whole(lineage.rstrip(b"\0").decode(), sequence, content, form == _COMPRESSED)

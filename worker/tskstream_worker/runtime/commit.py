@@ -12,6 +12,8 @@ from tskstream_worker.kafka.writer import Writer
 from tskstream_worker.runtime.chunks import Whole, cut
 from tskstream_worker.runtime.slot import Slot
 
+_SMALL = 4096  # such a change is mostly names, and is worth compressing
+
 
 def commit(writer: Writer, credential: Any, slots: Sequence[Slot], outputs: list[Output]) -> None:
     """Every slot's offsets go in, moved or not: that is what fences a worker that has lost it."""
@@ -34,7 +36,7 @@ def _log_change(slot: Slot) -> Output:
         slot.changed_at = time.monotonic()
     pointer.sequence += 1
     slot.logged_bytes += len(content)
-    chunks = cut(Whole(pointer.lineage, pointer.sequence, content))
+    chunks = cut(Whole(pointer.lineage, pointer.sequence, content, len(content) < _SMALL))
     partitions = np.full(len(chunks), pointer.changelog_partition)
     return Output("changelog", partitions, [slot.name.encode()] * len(chunks), chunks)
 

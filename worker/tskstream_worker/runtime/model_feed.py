@@ -5,7 +5,6 @@ Then it sends the model whole. So the topic grows with the labels, and not with 
 """
 
 import time
-import zlib
 
 import numpy as np
 
@@ -59,15 +58,17 @@ class Publisher:
             return []
         if milestone == self._sent_milestone and self._unsent:
             whole, name = self._changes(sequence), b"change-%d-" % self._updates
-            self._allowance, self._updates = self._allowance - len(whole.content), self._updates + 1
         else:
             whole, name = self._models(sequence), b""
-            self._allowance, self._updates = len(whole.content), 0
+        chunks = cut(whole)
+        size = sum(map(len, chunks))
+        self._allowance, self._updates = (
+            (self._allowance - size, self._updates + 1) if name else (size, 0)
+        )
         self._sent_milestone, self._sent_sequence, self._unsent = milestone, sequence, []
-        seconds = max(INTERVAL_SECONDS, len(whole.content) / BYTES_PER_SECOND)
+        seconds = max(INTERVAL_SECONDS, size / BYTES_PER_SECOND)
         self._next_at, slot.uncommitted = time.monotonic() + seconds, True
         # The keys come round again, so that compaction keeps little beyond what is needed.
-        chunks = cut(whole)
         keys = [b"%b%d" % (name, index) for index in range(len(chunks))]
         return [Output("models", np.zeros(len(chunks), np.int64), keys, chunks)]
 
@@ -90,8 +91,8 @@ class Publisher:
 
     def _changes(self, sequence: int) -> Whole:
         changes = [np.frombuffer(change, np.uint8) for change in self._unsent or ()]
-        content = zlib.compress(_packed(_CHANGES, {"changes": changes}), 1)
-        return Whole(self.slot.pointer.lineage, sequence, content, is_update=True)
+        content = _packed(_CHANGES, {"changes": changes})
+        return Whole(self.slot.pointer.lineage, sequence, content, is_compressed=True)
 
 
 def _packed(what: str, state: State) -> bytes:
@@ -123,7 +124,7 @@ class Follower:
         if records := polled.records.get(MODELS):
             self._reached = int(records.offsets[-1]) + 1
             for whole in filter(None, map(self._assembler.add, records.values)):
-                if not whole.is_update:
+                if not whole.is_compressed:  # only changes are
                     self._arrived, self._has_found = [], True
                 if self._has_found:
                     self._arrived.append(whole)
@@ -131,7 +132,7 @@ class Follower:
         if self._reached < self._end:
             return
         for whole in self._arrived:
-            state = self._update(whole) if whole.is_update else self._adopt(whole)
+            state = self._update(whole) if whole.is_compressed else self._adopt(whole)
             self.staleness = max(0.0, time.time() - state["time"])
         self._arrived = []
         if not self._has_found and self.start > self._first:
@@ -150,7 +151,7 @@ class Follower:
 
     def _update(self, whole: Whole) -> State:
         """After a gap that compaction has left, a whole model is sure to follow."""
-        state = upgraded(_CHANGES, unpack(zlib.decompress(whole.content)))
+        state = upgraded(_CHANGES, unpack(whole.content))
         follows = whole.sequence - len(state["changes"]) == self._sequence
         if follows and whole.lineage == self._replica.lineage:
             for change in state["changes"]:
