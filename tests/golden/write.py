@@ -57,7 +57,7 @@ def write(folder):
         driver = Driver({"model.kind": kind, "predict_labelled": True}).label(messages(1000))
         slot = slot_of(driver.learner, "labelled")
         store(folder, kind, slot)
-        (folder / f"{kind}.models").write_bytes(*Publisher(slot).due()[0].values)
+        (folder / f"{kind}.models").write_bytes(*Publisher(slot).due()[-1].values)
         expected[kind] = [p["probabilities"] for p in driver.score(expected["probes"])]
         store_change(folder, kind, driver.label(messages(50, seed=2)), driver.learner)
 

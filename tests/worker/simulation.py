@@ -6,6 +6,7 @@ from collections import defaultdict
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, nullcontext
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import orjson
@@ -52,6 +53,7 @@ class Simulation:
             (worker, "Writer", lambda *_: FakeWriter(self)),
             (worker, "Reader", lambda *_: FakeReader(self)),
             (worker, "identify", lambda c: Identity("cluster", topics(c, self.settings.inputs))),
+            (worker, "Progress", lambda *_: Mock(is_stalled=False)),
             (worker, "warm_up", lambda _: None),
             (worker, "tuned_for_polls", nullcontext),
             (worker, "release_memory", lambda **_: None),
@@ -118,7 +120,7 @@ class Simulation:
     def compact(self, partition):
         log = self.logs[partition]
         last = {record[0]: offset for offset, record in enumerate(log) if record}
-        log[:] = [r if r and last[r[0]] == offset else None for offset, r in enumerate(log)]
+        log[:] = [r if r and r[1] and last[r[0]] == at else None for at, r in enumerate(log)]
 
     def slots(self, name):
         return {slot.name: slot for slot in self.workers[name]._tasks}
@@ -140,13 +142,15 @@ def _at_once(work):
 class FakeCluster(Cluster):
     def __init__(self, kafka, settings):
         self._kafka, self.settings, self.counts = kafka, settings, kafka.counts
-        self.__dict__["admin"] = SimpleNamespace(poll=lambda _: None)
+        self.questions = SimpleNamespace(client=SimpleNamespace(poll=lambda _: None))
 
     def prepare(self):
         self.counts |= {role: plan.partitions for role, plan in self.plans().items()}
 
     def refresh(self):
         pass
+
+    connect = refresh
 
     def offsets(self, partitions, place, uncommitted=False):
         return {p: 0 if place == "earliest" else len(self._kafka.logs[p]) for p in partitions}

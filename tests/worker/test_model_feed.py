@@ -49,7 +49,7 @@ def test_a_follower_has_the_learners_model_to_the_bit(simulate, kind, seed):
         kafka.settle()
         assert is_current(kafka, "b") and is_current(kafka, "c")
         kafka.kill("c")
-    assert any(key.startswith(b"change") for key, _, _ in kafka.records("models"))
+    assert any(key.startswith(b"change") and value for key, value, _ in kafka.records("models"))
 
 
 @pytest.mark.parametrize(("features", "labels"), [(2, 1500), (10, 1500), (1000, 300)])
@@ -61,7 +61,7 @@ def test_internal_topics_grow_with_the_labels_and_followers_stay_current(
     kafka.settle()
 
     def size(*roles):
-        return sum(len(k or b"") + len(v) for role in roles for k, v, _ in kafka.records(role))
+        return sum(len(k or b"") + len(v or b"") for r in roles for k, v, _ in kafka.records(r))
 
     internal, sent = size("models", "changelog", "signals"), size("labelled")
     for n, message in enumerate(messages[labels:], labels + 1):  # ten a second
@@ -82,5 +82,19 @@ def test_a_fast_stream_is_sent_as_whole_models_which_followers_need_not_replay(s
     kafka.send("labelled", stream(20_000, features=100))
     for _ in range(30):
         kafka.step("a")
-    keys = [key for key, _, _ in kafka.records("models")[before:]]
+    keys = [key for key, value, _ in kafka.records("models")[before:] if value]
     assert keys.count(b"0") >= 5 and sum(key.startswith(b"change") for key in keys) <= 1
+
+
+def test_compaction_leaves_no_event_from_before_the_last_whole_model(simulate):
+    kafka, messages = simulate(), stream(1020)
+    kafka.send("labelled", messages[:1000])
+    for message in messages[1000:]:
+        kafka.settle()
+        kafka.send("labelled", [message])
+    kafka.compact(MODELS)
+    assert len(kafka.records("models")) > 5
+    kafka.kill("a")
+    kafka.settle()
+    kafka.compact(MODELS)
+    assert [key for key, _, _ in kafka.records("models")] == [b"0"]

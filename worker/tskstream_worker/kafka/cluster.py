@@ -26,6 +26,7 @@ class Cluster:
     def __init__(self, clients: Clients) -> None:
         self._clients, self.settings = clients, clients.settings
         self.questions = Admin(clients)
+        self.id = ""  # until it has answered, or if it has none
         self.counts: dict[Role, int] = {}  # partitions, of the topics that exist
         self.replicas: dict[Role, int] = {}  # of each one's least replicated partition
 
@@ -59,6 +60,7 @@ class Cluster:
         if not metadata.brokers:
             raise no_answer("the broker that answered knows of no brokers yet")
         self._clients.note_brokers(metadata.brokers.values())
+        self.id = metadata.cluster_id or ""
         for role in ROLES:
             topic = metadata.topics.get(self.settings.topic(role))
             if topic and topic.partitions:

@@ -32,19 +32,13 @@ class Identity(NamedTuple):
 def identify(cluster: Cluster) -> Identity:
     """Of the topics whose offsets the deployment commits."""
     topics = find_topics(cluster, (*cluster.settings.inputs, "signals"))
-    return Identity(identify_cluster(cluster), topics)
-
-
-def identify_cluster(cluster: Cluster) -> str:
-    described = cluster.questions.ask(
-        "describe the cluster",
-        lambda client, seconds: client.describe_cluster(request_timeout=seconds).result(),
-    )
-    return described.cluster_id or UNKNOWN
+    return Identity(cluster.id, topics)
 
 
 def find_topics(cluster: Cluster, roles: Iterable[Role]) -> dict[Role, Topic]:
     names = {role: cluster.settings.topic(role) for role in roles}
+    if cluster.id.startswith("mockCluster"):  # the demo's, which has no controller to ask
+        return {role: Topic(name, UNKNOWN) for role, name in names.items()}
 
     def describe(client: AdminClient, seconds: float) -> dict[Role, Topic]:
         wanted, found = TopicCollection(list(names.values())), {}

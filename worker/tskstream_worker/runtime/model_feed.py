@@ -5,6 +5,7 @@ Then it sends the model whole. So the topic grows with the labels, and not with 
 """
 
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from tskstream_worker.tasks.serving import Serving
 MODELS = Partition("models", 0)
 INTERVAL_SECONDS = 0.4
 BYTES_PER_SECOND = 8 << 20
+CHANGE_KEYS = [b"change-%d" % number for number in range(256)]
 _MODELS, _CHANGES = "published models", "published changes"
 
 
@@ -36,7 +38,7 @@ class Publisher:
         self._sent_sequence, self._next_at = -1, 0.0
         self._unsent: list[bytes] | None = []  # None if only the whole model will do
         self._allowance = 0  # bytes of changes that may yet be sent before the whole model is
-        self._updates = 0  # since the whole model
+        self._keys_used = len(CHANGE_KEYS)  # an earlier owner may have used any
         self._retractions = self._learner.retractions
 
     def start_over(self) -> None:
@@ -56,21 +58,12 @@ class Publisher:
         is_time = flush or time.monotonic() >= self._next_at
         if milestone == self._sent_milestone and not (has_news and is_time):
             return []
-        if milestone == self._sent_milestone and self._unsent:
-            whole, name = self._changes(sequence), b"change-%d-" % self._updates
-        else:
-            whole, name = self._models(sequence), b""
-        chunks = cut(whole)
-        size = sum(map(len, chunks))
-        self._allowance, self._updates = (
-            (self._allowance - size, self._updates + 1) if name else (size, 0)
-        )
+        outputs = self._changes(sequence) if milestone == self._sent_milestone else None
+        outputs = outputs or self._models(sequence)
         self._sent_milestone, self._sent_sequence, self._unsent = milestone, sequence, []
-        seconds = max(INTERVAL_SECONDS, size / BYTES_PER_SECOND)
+        seconds = max(INTERVAL_SECONDS, _size(outputs[-1]) / BYTES_PER_SECOND)
         self._next_at, slot.uncommitted = time.monotonic() + seconds, True
-        # The keys come round again, so that compaction keeps little beyond what is needed.
-        keys = [b"%b%d" % (name, index) for index in range(len(chunks))]
-        return [Output("models", np.zeros(len(chunks), np.int64), keys, chunks)]
+        return outputs
 
     def _collect(self, change: bytes | None) -> None:
         if change is None or self._unsent is None:
@@ -81,18 +74,38 @@ class Publisher:
         if has_retracted or sum(map(len, self._unsent)) > self._allowance:
             self._unsent = None
 
-    def _models(self, sequence: int) -> Whole:
+    def _models(self, sequence: int) -> list[Output]:
+        """With tombstones for the changes, which hold users' events and must not stay for ever."""
         learner, pointer = self._learner, self.slot.pointer
-        self._retractions = learner.retractions
         models = [[key, model.serving_state()] for key, model in learner.models.items()]
         state = {"open": pointer.open, "policy": learner.logged_policy, "models": models}
         state["inherited"] = learner.inherited.model_dump()
-        return Whole(pointer.lineage, sequence, _packed(_MODELS, state))
+        chunks = cut(Whole(pointer.lineage, sequence, _packed(_MODELS, state)))
+        whole = _output([b"%d" % index for index in range(len(chunks))], chunks)
+        tombstones = _output(CHANGE_KEYS[: self._keys_used], [None] * self._keys_used)
+        self._allowance, self._keys_used, self._retractions = _size(whole), 0, learner.retractions
+        return [tombstones, whole] if tombstones.keys else [whole]
 
-    def _changes(self, sequence: int) -> Whole:
-        changes = [np.frombuffer(change, np.uint8) for change in self._unsent or ()]
-        content = _packed(_CHANGES, {"changes": changes})
-        return Whole(self.slot.pointer.lineage, sequence, content, is_compressed=True)
+    def _changes(self, sequence: int) -> list[Output] | None:
+        if not self._unsent:
+            return None
+        content = _packed(_CHANGES, {"changes": [np.frombuffer(c, np.uint8) for c in self._unsent]})
+        chunks = cut(Whole(self.slot.pointer.lineage, sequence, content, is_compressed=True))
+        keys = CHANGE_KEYS[self._keys_used : self._keys_used + len(chunks)]
+        if len(keys) < len(chunks):
+            return None
+        changes = _output(keys, chunks)
+        self._allowance -= _size(changes)
+        self._keys_used += len(keys)
+        return [changes]
+
+
+def _output(keys: list[bytes], values: Sequence[bytes | None]) -> Output:
+    return Output("models", np.zeros(len(keys), np.int64), keys, values)
+
+
+def _size(output: Output) -> int:
+    return sum(map(len, filter(None, output.values)))
 
 
 def _packed(what: str, state: State) -> bytes:

@@ -8,7 +8,7 @@ from http.client import HTTPException
 from tskstream_worker.errors import Fatal
 from tskstream_worker.kafka.clients import REQUEST_SECONDS, Clients
 from tskstream_worker.kafka.cluster import Cluster
-from tskstream_worker.kafka.identity import UNKNOWN, identify_cluster
+from tskstream_worker.kafka.identity import UNKNOWN
 from tskstream_worker.runtime.start import load_start_model
 from tskstream_worker.runtime.store import deployment_store
 from tskstream_worker.settings import Settings
@@ -48,7 +48,6 @@ def _check_kafka(clients: Clients, create: bool) -> Generator[Verdict, None, str
     try:
         cluster = Cluster(clients)
         cluster.connect()
-        cluster_id = identify_cluster(cluster)
     except Fatal as problem:
         yield Verdict("FAIL", "broker", str(problem))
         return UNKNOWN
@@ -59,7 +58,7 @@ def _check_kafka(clients: Clients, create: bool) -> Generator[Verdict, None, str
         yield Verdict("FAIL", "topics", str(problem))
     yield from check_group(cluster)
     yield from check_transactions(clients)
-    return cluster_id
+    return cluster.id
 
 
 def _use_store(settings: Settings) -> str:
