@@ -220,7 +220,10 @@ class Classifier:
                 self.version -= 1
                 outcome.retracted += 1
                 return
-            detail = "too little of the weight learnt would remain for the model to stay accurate"
+            detail = (
+                "too little of the weight learnt would remain for the model to stay accurate: "
+                "restore it to a time before this event"
+            )
         outcome.faults[row] = Fault("bad_retraction", detail)
 
     def state(self) -> State:
