@@ -104,6 +104,22 @@ def test_a_rollback_to_before_a_partition_was_added_learns_its_labels_again(depl
     probe(deployment, 300)
 
 
+def test_a_rollback_never_leaves_labels_in_a_partition_that_their_key_has_left(deploy):
+    deployment = by_key(deploy, 1)
+    before = datetime.now(UTC).isoformat()
+    deployment.send("labelled", MESSAGES[1000:1100], KEYS * 10)
+    learnt(deployment, 1100).stop()
+    add_partitions(deployment, 2, "events", "labelled")
+    added = datetime.now(UTC).isoformat()
+    restore(deployment, "current")
+    deployment.send("labelled", MESSAGES[1100:1110], KEYS)
+    result = deployment.command("restore", before)
+    assert result.returncode == 1 and "--labels-from" in result.stderr
+    restore(deployment, before, "--labels-from", added)
+    learnt(deployment, 1010).stop()
+    assert versions(deployment) == [101] * 10
+
+
 def test_a_worker_that_has_only_added_partitions_begins_no_second_model(deploy):
     deployment = by_key(deploy, 1)
     add_partitions(deployment, 2, "events", "labelled")

@@ -67,9 +67,22 @@ class RestorePlan:
         if labels_start is not None:
             models.positions = self._cluster.offsets(inputs, labels_start)
         elif models.partitions_read:
+            self._refuse_labels_of_moved_keys(models)
             added = [p for p in inputs if p.number >= models.partitions_read]
             models.positions |= self._cluster.offsets(added, "earliest")
         return [*(self._learner(place, models) for place in self._learners), *kept]
+
+    def _refuse_labels_of_moved_keys(self, models: RestoredModels) -> None:
+        """Read again, they would begin a second model in the partition that their key has left."""
+        if not self._settings.by_key or models.partitions_read == self._partitions:
+            return
+        ends = self._cluster.offsets(models.positions, "latest")
+        if any(at < ends[partition] for partition, at in models.positions.items()):
+            raise Fatal(
+                "partitions have been added since those checkpoints, and labels from before that "
+                "would not find their keys' models: restore a later time, or skip those labels "
+                "by giving --labels-from the time at which the partitions were added"
+            )
 
     def _is_new(self, role: str) -> bool:
         return role in self._current.replaced
