@@ -8,6 +8,7 @@ import pytest
 from confluent_kafka import Producer
 
 from tests.services.kafka import limit_client
+from tests.services.programs import wait_until
 from tests.streams import stream, unlabelled
 from tests.worker.driver import settings_from
 from tskstream_worker.kafka.clients import Clients
@@ -100,6 +101,22 @@ def test_the_end_is_known_with_the_last_record_though_a_marker_follows(deploy):
     polled = reader.poll(100, 30)
     reader.close()
     assert (len(polled.records[partition]), polled.ends) == (1, {partition: 2})
+
+
+@pytest.mark.parametrize("ending", ["commit", "abort"])
+def test_the_readers_position_comes_to_the_end_past_markers(deploy, ending):
+    deployment, partition = deploy(), Partition("events", 0)
+    deployment.send("events", stream(2))
+    upstream = deployment.open_transaction()
+    deployment.send("events", stream(3), through=upstream)
+    getattr(upstream, f"{ending}_transaction")(60)
+    reader, _ = reader_of(deployment)
+    reader.read({partition: 1})
+    assert reader.position(partition) == 1
+    wait_until(lambda: reader.poll(100, 0.1) and reader.position(partition) == 6, "the end")
+    reader.stop([partition])
+    assert reader.position(partition) is None
+    reader.close()
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ class Simulation:
             (worker, "release_memory", lambda **_: None),
             (changelog, "Reader", lambda *_, **__: FakeReader(self)),
             (topic_watch, "find_topics", topics),
-            (checkpoints, "in_background", _at_once),
+            (checkpoints, "in_background", at_once),
             (checkpoints, "time", clock),
             (commit, "time", clock),
             (model_feed, "time", clock),
@@ -130,7 +130,7 @@ class Simulation:
         return tasks.follower and tasks.follower.serving
 
 
-def _at_once(work):
+def at_once(work):
     done = Future()
     try:
         done.set_result(work())
@@ -186,7 +186,7 @@ class FakeGroup:
 
 class FakeReader:
     def __init__(self, kafka):
-        self._kafka, self._next = kafka, {}
+        self._kafka, self._next, self.renewals = kafka, {}, 0
 
     def read(self, starts):
         self._next = {p: self._next.get(p, start) for p, start in starts.items()}
@@ -207,6 +207,12 @@ class FakeReader:
             if stop == len(log):
                 ends[partition] = stop
         return Polled(records, ends)
+
+    def position(self, partition):
+        return self._next.get(partition)
+
+    def renew(self):
+        self._next, self.renewals = {}, self.renewals + 1
 
     def high_watermark(self, partition):
         return len(self._kafka.logs[partition]) if partition in self._next else None

@@ -41,16 +41,16 @@ class Reader:
         self._new_consumer = partial(clients.consumer, fetch_max_bytes=_FETCH_BYTES, **overrides)
         self._cluster, self._consumer = cluster, self._new_consumer()
         self._roles = {clients.settings.topic(role): role for role in ROLES}
-        self._reading: set[Partition] = set()
+        self._reading: dict[Partition, int] = {}  # and how far
         self._known: set[Role] = set()
 
     def read(self, starts: dict[Partition, int]) -> None:
         """Read just these partitions. Those that are being read already go on where they are."""
-        self.stop(self._reading - starts.keys())
-        if new := starts.keys() - self._reading:
+        self.stop(self._reading.keys() - starts.keys())
+        if new := starts.keys() - self._reading.keys():
             self._look_up({partition.role for partition in new})
             self._consumer.incremental_assign([self._cluster.address(p, starts[p]) for p in new])
-            self._reading |= new
+            self._reading |= {partition: starts[partition] for partition in new}
 
     def _look_up(self, roles: set[Role]) -> None:
         """Otherwise the first fetch from a topic can wait a second for its metadata."""
@@ -60,9 +60,9 @@ class Reader:
             self._known.add(role)
 
     def stop(self, partitions: Iterable[Partition]) -> None:
-        if stopped := self._reading.intersection(partitions):
+        if stopped := self._reading.keys() & partitions:
             self._consumer.incremental_unassign(list(map(self._cluster.address, stopped)))
-            self._reading -= stopped
+            self._reading = {p: at for p, at in self._reading.items() if p not in stopped}
 
     def poll(self, limit: int, seconds: float, most_bytes: int = 8 << 20) -> Polled:
         """Waits up to `seconds` for a first message, and hardly at all for more.
@@ -80,9 +80,20 @@ class Reader:
             ends = self._on_error(messages.pop(place)) | ends
         records = self._by_partition(messages)
         for partition, own in records.items():
+            self._advance(partition, int(own.offsets[-1]) + 1)
             if (end := self._end_after(partition, int(own.offsets[-1]))) is not None:
                 ends[partition] = end
+        for partition, end in ends.items():
+            self._advance(partition, end)
         return Polled(records, ends)
+
+    def _advance(self, partition: Partition, offset: int) -> None:
+        if partition in self._reading:
+            self._reading[partition] = max(self._reading[partition], offset)
+
+    def position(self, partition: Partition) -> int | None:
+        """After all that polls have delivered, or None if it is not being read."""
+        return self._reading.get(partition)
 
     def _end_after(self, partition: Partition, offset: int) -> int | None:
         """The partition's end at the last fetch, if at most markers lie between. No request is
@@ -134,7 +145,7 @@ class Reader:
     def renew(self) -> None:
         """Take a new client, which reads nothing until it is told to."""
         in_background(self._consumer.close)
-        self._consumer, self._reading, self._known = self._new_consumer(), set(), set()
+        self._consumer, self._reading, self._known = self._new_consumer(), {}, set()
 
     def close(self) -> None:
         self._consumer.close()

@@ -11,14 +11,18 @@ from tskstream_worker.background import in_background
 from tskstream_worker.errors import Fatal
 from tskstream_worker.kafka.cluster import Cluster, Partition
 from tskstream_worker.kafka.group import Committed, peek_committed
+from tskstream_worker.kafka.reader import Reader
 from tskstream_worker.monitoring.logs import log
 from tskstream_worker.runtime.assignment import Assignment
 from tskstream_worker.runtime.layout import Place, places
+from tskstream_worker.runtime.model_feed import MODELS
 from tskstream_worker.runtime.pointer import Pointer
 from tskstream_worker.runtime.slot import Slot
 
 SURVEY_SECONDS, RENEW_SECONDS, STALL_SECONDS, REMIND_SECONDS = 3, 12, 30, 60
 _LONGEST_RENEWAL = 300
+# Reading `models` is watched as a task is, since scorers go on with an old model when it stops.
+_FOLLOWER = "follower"
 
 
 class Survey(NamedTuple):
@@ -31,8 +35,9 @@ class Survey(NamedTuple):
 
 @dataclass
 class Standstill:
-    place: Place
+    name: str
     positions: dict[Partition, int]
+    partner: str | None
     needs_model: bool = False
     survey: Survey = field(default_factory=lambda: Survey({}, {}, []))
     since: float | None = None  # from when it is known to have had work
@@ -42,8 +47,8 @@ class Standstill:
 class Progress:
     """The broker is asked off the poll loop, so that one lost partition holds up no other."""
 
-    def __init__(self, cluster: Cluster, renew_reader: Callable[[], None]) -> None:
-        self._cluster, self._renew_reader = cluster, renew_reader
+    def __init__(self, cluster: Cluster, reader: Reader, renew_reader: Callable[[], None]) -> None:
+        self._cluster, self._reader, self._renew_reader = cluster, reader, renew_reader
         self._tasks: dict[str, Standstill] = {}
         self._asked: list[Standstill] = []
         self._answers: Future[list[Survey]] | None = None
@@ -62,20 +67,28 @@ class Progress:
         """Call between commits, when every slot is as committed."""
         slots, able = {slot.name: slot for slot in tasks}, {slot for slot, _ in tasks.able()}
         if tasks.is_whole:
-            self._tasks = {name: each for name, each in self._tasks.items() if name in slots}
+            own = {*slots, _FOLLOWER}
+            self._tasks = {name: each for name, each in self._tasks.items() if name in own}
         for name, slot in slots.items():
-            known = self._tasks.get(name)
-            if known is None or known.positions != slot.inbox.positions:
-                if known and known.logged_at is not None:
-                    log.info("moving again", task=name)
-                self._tasks[name] = Standstill(slot.place, dict(slot.inbox.positions))
+            self._see(name, slot.inbox.positions, slot.place.partner)
             self._tasks[name].needs_model = slot not in able
+        if (position := self._reader.position(MODELS)) is None:
+            self._tasks.pop(_FOLLOWER, None)
+        else:
+            self._see(_FOLLOWER, {MODELS: position})
         if self._answers and self._answers.done():
             self._take(self._answers, slots)
             self._answers, self._survey_at = None, time.monotonic() + SURVEY_SECONDS
         elif not self._answers and self._tasks and time.monotonic() >= self._survey_at:
             self._asked = list(self._tasks.values())
             self._answers = in_background(partial(_survey, self._cluster, self._asked))
+
+    def _see(self, name: str, positions: dict[Partition, int], partner: str | None = None) -> None:
+        known = self._tasks.get(name)
+        if known is None or known.positions != positions:
+            if known and known.logged_at is not None:
+                log.info("moving again", task=name)
+            self._tasks[name] = Standstill(name, dict(positions), partner)
 
     def _take(self, answers: Future[list[Survey]], slots: dict[str, Slot]) -> None:
         surveys: list[Survey | None] = [None] * len(self._asked)
@@ -85,7 +98,7 @@ class Progress:
             self.note(problem)
         now, unexplained = time.monotonic(), 0.0
         for task, survey in zip(self._asked, surveys, strict=True):
-            if self._tasks.get(task.place.name) is not task:
+            if self._tasks.get(task.name) is not task:
                 continue
             before, task.survey = task.survey, survey or task.survey
             if survey and not _should_have_moved(task, before):
@@ -100,9 +113,9 @@ class Progress:
                 task.logged_at = now
                 log.warning(
                     "no progress",
-                    task=task.place.name,
+                    task=task.name,
                     seconds=round(now - task.since),
-                    waiting_for=self._cause(task, blocked, slots.get(task.place.name)),
+                    waiting_for=self._cause(task, blocked, slots.get(task.name)),
                 )
         if unexplained >= RENEW_SECONDS and now >= self._renew_at:
             self._renew_at = now + min(unexplained, _LONGEST_RENEWAL)  # so each has twice as long
@@ -112,7 +125,7 @@ class Progress:
         if time.monotonic() < self._problem_until:
             return f"a service: {self._problem}"
         if task.needs_model:
-            return f"the model of {task.place.partner}: see the log of the worker that runs it"
+            return f"the model of {task.partner}: see the log of the worker that runs it"
         if blocked:
             return f"an open upstream transaction on {self._names(blocked)}"
         if slot and slot.inbox.waiting_for:
@@ -138,11 +151,13 @@ def _should_have_moved(task: Standstill, before: Survey) -> bool:
 
 
 def _survey(cluster: Cluster, tasks: list[Standstill]) -> list[Survey]:
-    inputs = [partition for task in tasks for partition in task.place.inputs]
-    ends = cluster.offsets(inputs, "latest", uncommitted=True)
+    inputs = {partition for task in tasks for partition in task.positions}
+    ends = cluster.offsets(inputs - {MODELS}, "latest", uncommitted=True)
+    # A transaction that a dead learner left open holds no model that a follower lacks.
+    ends |= cluster.offsets(inputs & {MODELS}, "latest")
     unread = [p for task in tasks for p, at in task.positions.items() if ends[p] > at]
     open_from = {p: at for p, at in cluster.offsets(unread, "latest").items() if at < ends[p]}
-    awaited = {task.place.partner for task in tasks if task.needs_model}
+    awaited = {task.partner for task in tasks if task.needs_model}
     backlogs = {
         place.name: _backlog(cluster, place)
         for place in places(cluster.settings, cluster.counts)
@@ -150,9 +165,9 @@ def _survey(cluster: Cluster, tasks: list[Standstill]) -> list[Survey]:
     }
     return [
         Survey(
-            {p: ends[p] for p in task.place.inputs},
-            {p: open_from[p] for p in task.place.inputs if p in open_from},
-            backlogs.get(task.place.partner or "", []),
+            {p: ends[p] for p in task.positions},
+            {p: open_from[p] for p in task.positions if p in open_from},
+            backlogs.get(task.partner or "", []),
         )
         for task in tasks
     ]

@@ -122,7 +122,7 @@ class Worker:
         closing.callback(self._group.leave)  # runs first, since others are waiting for that
         self._tasks = Assignment(cluster, self._group, self._reader, recovery, start_model)
         self._checkpoints = Checkpoints(store, milliseconds(settings.checkpoint_interval) / 1000)
-        self._progress = Progress(cluster, self._renew_reader)
+        self._progress = Progress(cluster, self._reader, self._renew_reader)
         closing.callback(self._progress.close)
         warm_up(settings)
         closing.enter_context(tuned_for_polls())
