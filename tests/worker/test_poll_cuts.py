@@ -35,6 +35,7 @@ def late_labels(rng):
         messages[n]["id"] = messages[n - rng.integers(1, 100)]["id"]
     keys, times = [KEYS[n % 2] for n in range(COUNT)], np.cumsum(rng.integers(0, 40, COUNT))
     times[1000:2000] = times[1000] + np.arange(1000)  # a burst, which overfills the buffer
+    times[4000:] += 60_000  # a lull, after which all that waits is due
     log.send(EVENTS, untidy(rng, times), unlabelled(messages), keys)
     chosen = rng.integers(0, COUNT, COUNT)  # some have no label, and some have several
     arrivals = times[chosen] + rng.integers(-6000, 7000, COUNT)
@@ -71,9 +72,10 @@ def outcome(task, log, rng=None):
             partition = [*log.rows][rng.integers(len(log.rows))]
             log.fetch(inbox, partition, rng.choice([1, 2, 97, 600]), tells_end=rng.random() < 0.5)
             most = Amount(rng.choice([1, 2, 96, 1000]), rng.choice([1, 30_000, 10**7]))
-            polled = inbox.release(most, log.find_ends, task.room_ahead)
+            until = task.furthest_time(most.records, most.bytes)
+            polled = inbox.release(most, log.find_ends, task.room_ahead, until)
             bound_held([inbox], 200_000)
-        if polled:
+        if polled or inbox.is_stepping:
             given = served(task.settings.scope)._replace(time_reached=inbox.time_reached)
             task.process(polled, given, out)
         if rng is not None and rng.random() < 0.05:

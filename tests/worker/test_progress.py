@@ -11,9 +11,9 @@ from tskstream_worker.runtime.model_feed import MODELS
 
 
 @pytest.fixture
-def kafka(monkeypatch, tmp_path):
+def kafka(monkeypatch, tmp_path, request):
     """Worker `a` learns, and `b` follows."""
-    kafka = Simulation(monkeypatch, tmp_path, partitions=2)
+    kafka = Simulation(monkeypatch, tmp_path, getattr(request, "param", None), partitions=2)
     monkeypatch.setattr(worker, "Progress", progress.Progress)
     monkeypatch.setattr(progress, "in_background", at_once)
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: kafka.now))
@@ -82,3 +82,16 @@ def test_a_dead_learners_open_transaction_is_no_stall_of_a_follower(kafka, monke
 
     monkeypatch.setattr(FakeCluster, "offsets", with_a_transaction)
     assert run(kafka, 70, labels=0) and not kafka.workers["b"]._reader.renewals
+
+
+@pytest.mark.parametrize(
+    "kafka", [{"join.max_age": "10m", "join.default_label": "up", "max_poll": 2}], indirect=True
+)
+def test_a_join_that_empties_slowly_after_a_lull_is_no_stall(kafka):
+    for message in stream(200):
+        kafka.send("events", unlabelled([message]), partition=1)
+        kafka.step("b")
+    kafka.settle()
+    kafka.now += 3600
+    assert run(kafka, 70, labels=0) and not kafka.workers["b"]._reader.renewals
+    assert 100 < len(kafka.read("labelled")) < 300, "it is still under way"

@@ -1,6 +1,7 @@
 """Holds what has been fetched for a task, and releases its inputs merged by record time."""
 
 from collections.abc import Callable, Collection, Iterable
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ class Inbox:
         self.positions = dict(starts)  # after the last record released
         self.held = {partition: Held(start) for partition, start in starts.items()}
         self.has_more = False  # the last release left records that were due
+        self.is_stepping = False  # it stopped at `until`, and is to be processed even if empty
         self.time_reached = 0  # how far the task's time may go with the last release
         self._lead, self._clock, self._now = lead, clock or Clock(), 0
         self._ranks = {partition: rank for rank, partition in enumerate(starts)}
@@ -72,6 +74,7 @@ class Inbox:
 
     def receive(self, polled: Polled, now: int) -> None:
         self._now = now
+        self.has_more = self.is_stepping = False  # for a task that cannot work gets no release
         for partition in polled.records.keys() & self.held.keys():
             self.held[partition].add(polled.records[partition])
         for partition in polled.ends.keys() & self.held.keys():
@@ -87,9 +90,14 @@ class Inbox:
         self.positions |= ends
         return has_moved
 
-    def release(self, most: Amount, find_ends: FindEnds, room: int = 0) -> dict[Role, Records]:
-        """Up to `room` records, though no feedback, may pass an open transaction. Time does not."""
-        self.has_more, self._awaited = False, None
+    def release(
+        self, most: Amount, find_ends: FindEnds, room: int = 0, until: int = ENDLESS
+    ) -> dict[Role, Records]:
+        """Up to `room` records, though no feedback, may pass an open transaction. Time does not.
+
+        Records that would move time past `until` wait, and time goes that far without them.
+        """
+        self.has_more, self.is_stepping, self._awaited = False, False, None
         if not (times := self._times()):
             return {}
         frontiers: dict[Partition, Frontier] = {}
@@ -109,7 +117,13 @@ class Inbox:
             self._awaited = min(frontiers, key=frontiers.__getitem__)
         if not (counts := self._earliest(counts, times, most)):
             return {}
-        self._move_clock(counts, times)
+        if limit.time > until and self._would_pass(until, counts, times):
+            self.has_more = self.is_stepping = True
+            early = {p: int((times[p][:count] <= until).sum()) for p, count in counts.items()}
+            if not (counts := {p: count for p, count in early.items() if count}):
+                self.time_reached = until
+                return {}
+        self._move_clock(self._clock, counts, times)
         self.time_reached = min(self._clock.time, limit.time)
         released: dict[Role, list[Records]] = {}
         for partition, count in counts.items():
@@ -189,9 +203,14 @@ class Inbox:
         self.has_more = sum(counts.values()) < sum(due.values())
         return counts
 
-    def _move_clock(self, counts: dict[Partition, int], times: Times) -> None:
+    def _would_pass(self, until: int, counts: dict[Partition, int], times: Times) -> bool:
+        if all(times[p][count - 1] <= until for p, count in counts.items()):
+            return False
+        self._move_clock(trial := deepcopy(self._clock), counts, times)
+        return trial.time > until
+
+    def _move_clock(self, clock: Clock, counts: dict[Partition, int], times: Times) -> None:
         """The last record of all is released at once, but moves time only when another follows."""
-        clock = self._clock
         last = max(reversed(counts), key=lambda p: times[p][counts[p] - 1])
         time = int(times[last][counts[last] - 1])
         is_followed = counts[last] < len(self.held[last]) or any(

@@ -70,7 +70,7 @@ class Progress:
             own = {*slots, _FOLLOWER}
             self._tasks = {name: each for name, each in self._tasks.items() if name in own}
         for name, slot in slots.items():
-            self._see(name, slot.inbox.positions, slot.place.partner)
+            self._see(name, slot.inbox.positions, slot.place.partner, slot.inbox.is_stepping)
             self._tasks[name].needs_model = slot not in able
         if (position := self._reader.position(MODELS)) is None:
             self._tasks.pop(_FOLLOWER, None)
@@ -83,9 +83,15 @@ class Progress:
             self._asked = list(self._tasks.values())
             self._answers = in_background(partial(_survey, self._cluster, self._asked))
 
-    def _see(self, name: str, positions: dict[Partition, int], partner: str | None = None) -> None:
+    def _see(
+        self,
+        name: str,
+        positions: dict[Partition, int],
+        partner: str | None = None,
+        is_stepping: bool = False,
+    ) -> None:
         known = self._tasks.get(name)
-        if known is None or known.positions != positions:
+        if known is None or known.positions != positions or is_stepping:
             if known and known.logged_at is not None:
                 log.info("moving again", task=name)
             self._tasks[name] = Standstill(name, dict(positions), partner)

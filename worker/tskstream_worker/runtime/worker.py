@@ -157,12 +157,14 @@ class Worker:
                 self._process(slot, given, portion, out)
         finally:
             taken = held - sum(inbox.amount.bytes for inbox in inboxes)
+            taken += portion.bytes * sum(inbox.is_stepping for inbox in inboxes)
             self._pace.note_poll(taken, any(inbox.has_more for inbox in inboxes))
             self._reader.stop(bound_held(inboxes))
 
     def _process(self, slot: Slot, given: Given, most: Amount, out: Outbox) -> None:
-        inbox = slot.inbox
-        if polled := inbox.release(most, self._find_ends, slot.task.room_ahead):
+        inbox, until = slot.inbox, slot.task.furthest_time(most.records, most.bytes)
+        polled = inbox.release(most, self._find_ends, slot.task.room_ahead, until)
+        if polled or inbox.is_stepping:
             slot.uncommitted = True  # now, since the task may raise with its records half done
             given = given._replace(time_reached=inbox.time_reached)
             slot.log(slot.task.process(polled, given, out))

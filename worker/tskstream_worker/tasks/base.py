@@ -92,6 +92,10 @@ class Task(ABC):
         """How many records it can take while an open transaction on an input holds its time."""
         return ENDLESS
 
+    def furthest_time(self, records: int, size: int) -> int:
+        """How far time may go in one poll, if ageing is to send about so many records or bytes."""
+        return ENDLESS
+
     def offer(self) -> Given:
         """What its partner is to be handed."""
         return Given()

@@ -20,7 +20,7 @@ from tskstream_worker.errors import Fatal
 from tskstream_worker.settings import Policy, Settings
 from tskstream_worker.settings.policy import logged_policy
 from tskstream_worker.settings.values import milliseconds
-from tskstream_worker.tasks.base import Given, Inputs, ReadPart, Task, by_key
+from tskstream_worker.tasks.base import ENDLESS, Given, Inputs, ReadPart, Task, by_key
 from tskstream_worker.tasks.join.buffer import JoinBuffer
 from tskstream_worker.tasks.join.matcher import NO_FEEDBACK, Feedback
 from tskstream_worker.tasks.join.segment import Segment
@@ -53,6 +53,11 @@ class Scorer(Task):
     @property
     def room_ahead(self) -> int:
         return self.settings.join.max_events - len(self.buffer)
+
+    def furthest_time(self, records: int, size: int) -> int:
+        if (join := self.settings.join).default_label is None:
+            return ENDLESS
+        return self.buffer.time_to_expire(records, size, join)
 
     def offer(self) -> Given:
         return Given(last_scored=self.watches.last_seen)
@@ -117,7 +122,11 @@ class Scorer(Task):
                 served = Segment.of(events, change["served"])
         if policy.join.max_age:
             feedback = Feedback(**change["feedback"]) if "feedback" in change else NO_FEEDBACK
-            due = self.buffer.advance(served, feedback, policy.join, self.watches.time_reached)
+            reached = self.watches.time_reached
+            if events is None and "feedback" not in change and reached < ENDLESS:
+                due = self.buffer.age(reached, policy.join)
+            else:
+                due = self.buffer.advance(served, feedback, policy.join, reached)
             if out:
                 send_joined(self.buffer, due, self.settings.topic("labelled"), self.partition, out)
             self.buffer.trim()

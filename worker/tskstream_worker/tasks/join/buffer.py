@@ -10,12 +10,14 @@ from tskstream.numerics.arrays import Ints, State
 from tskstream.storage.migrations.join_ids import KnownIds, is_placeholder, placeholders_of
 from tskstream_worker.codecs.ids import digests
 from tskstream_worker.settings.policy import JoinOptions
-from tskstream_worker.tasks.join.matcher import NO_ARRIVALS, Due, Feedback, Matcher
+from tskstream_worker.tasks.base import ENDLESS
+from tskstream_worker.tasks.join.matcher import NO_ARRIVALS, NO_FEEDBACK, Due, Feedback, Matcher
 from tskstream_worker.tasks.join.meeting import Arrivals
 from tskstream_worker.tasks.join.segment import Segment
 
 SEALED = 8192  # a segment this long never changes again, so it is stored once
 _ALL = slice(None)
+_EVENT_BYTES, _FEATURE_BYTES = 128, 16  # roughly, in a message to `labelled`
 
 
 class Piece(NamedTuple):
@@ -54,6 +56,18 @@ class JoinBuffer:
         if feedback.labels:
             feedback = self._without_placeholders(feedback)
         return self.matcher.match(arrivals, feedback, options, time_reached=time_reached)
+
+    def age(self, until: int, options: JoinOptions) -> Due:
+        """As `advance`, for a poll in which only time moves."""
+        return self.matcher.match(NO_ARRIVALS, NO_FEEDBACK, options, until=until)
+
+    def time_to_expire(self, events: int, size: int, options: JoinOptions) -> int:
+        """When so many events will have left, or about so many bytes of them if that is sooner."""
+        if not self._segments:
+            return ENDLESS
+        oldest = self._segments[0]
+        each = _EVENT_BYTES + _FEATURE_BYTES * len(oldest.rows.name) // len(oldest)
+        return self.matcher.time_to_expire(max(1, min(events, size // each)), options)
 
     def _without_placeholders(self, feedback: Feedback) -> Feedback:
         known = self._known_ids

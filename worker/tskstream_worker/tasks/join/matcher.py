@@ -26,6 +26,12 @@ def lead_allowed(options: JoinOptions) -> int:
     return min(5000, milliseconds(options.max_age or "") // 10)
 
 
+def _ages(options: JoinOptions) -> tuple[int, int]:
+    """The `max_age` and `lifetime` of `Limits`."""
+    max_age = min(milliseconds(options.max_age or ""), _LONGEST_AGE)
+    return max_age, max_age + lead_allowed(options)
+
+
 class Feedback(NamedTuple):
     ids: Ints  # (labels × 2) digests
     times: Ints
@@ -72,10 +78,8 @@ class Matcher:
         self._make_room(len(events.times), len(feedback.times))
         self.has_placeholders |= bool(is_placeholder(feedback.ids).any())
         codes, default = self._coded(feedback.labels), options.default_label
-        max_age = min(milliseconds(options.max_age or ""), _LONGEST_AGE)
         limits = m.Limits(
-            max_age,
-            max_age + lead_allowed(options),
+            *_ages(options),
             options.max_events,
             options.max_early_labels,
             m.NO_DEFAULT if default is None else int(self._coded([default])[0]),
@@ -90,6 +94,14 @@ class Matcher:
         numbers, codes, before = due[: progress[m.DUE_COUNT]].T
         counts = dict(zip(m.OUTCOMES, outcomes.tolist(), strict=True))
         return Due(numbers, self._labels(codes), before, counts)
+
+    def time_to_expire(self, count: int, options: JoinOptions) -> int:
+        """When the oldest `count` events will have left. ENDLESS if it keeps no more than that."""
+        if len(self.span) <= count:
+            return ENDLESS
+        places = (self.span.start + np.arange(count)) % len(self._events.times)
+        _, lifetime = _ages(options)
+        return int(self._events.times[places].max()) + lifetime + 1
 
     def _coded(self, labels: Sequence[Label]) -> Ints32:
         typed = list(zip(map(type, labels), labels, strict=True))
