@@ -88,7 +88,7 @@ def test_the_documented_acls_suffice_over_scram_and_no_secret_leaks(broker, depl
     for topic in ("changelog", "models", "drift", "signals", "dead-letters"):
         records = deployment.records(topic)
         assert records
-        seen += [record.value() for record in records]
+        seen += [record.value() or b"" for record in records]
     for secret in (PASSWORD, s3.client_env["AWS_SECRET_ACCESS_KEY"]):
         assert not any(secret.encode() in content for content in seen)
 
