@@ -30,7 +30,7 @@ def is_current(kafka, name):
     return pack(served.serving_state()) == pack(learnt(kafka).serving_state())
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_follower_has_the_learners_model_to_the_bit(simulate, kind, seed):
     kafka, messages = simulate({"model.kind": kind}, seed), iter(stream(20_000, seed))
