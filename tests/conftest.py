@@ -1,4 +1,5 @@
 import os
+import urllib.request
 from contextlib import ExitStack
 
 import pytest
@@ -12,6 +13,8 @@ from tests.services.s3 import LocalS3
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Or the first `urlopen` would keep, for all later tests, a proxy that its own test had set.
+urllib.request.install_opener(urllib.request.build_opener())
 
 
 @pytest.hookimpl(wrapper=True)

@@ -153,6 +153,8 @@ def test_a_backlog_is_merged_within_a_bound_in_bytes(deploy, partitions, count, 
         inbox.receive(reader.poll(most.records, 0.01, most.bytes), hours_ago(0))
         for records in inbox.release(most, lambda p, u: cluster.offsets(p, "latest", u)).values():
             assert records.sizes().sum() <= MOST_POLL_BYTES
+            if not times:
+                time.sleep(2)  # as a busy worker would, so that the client's queue fills
             times += records.clock.tolist()
         reader.stop(bound_held([inbox]))
         assert inbox.amount.bytes <= HELD_BYTES
