@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 from confluent_kafka import Consumer, Producer
-from confluent_kafka.admin import NewPartitions
 
+from tests.kafka import test_scale_out
 from tests.kafka.test_identity import MESSAGES, QUICK, delete_topic, learnt, make_again
 from tests.kafka.test_recovery import learn_and_stop, probe, restore
 from tests.services.programs import wait_until
@@ -23,10 +23,7 @@ def by_key(deploy, partitions):
 
 
 def add_partitions(deployment, count, *suffixes):
-    for suffix in suffixes:
-        name = deployment.topic(suffix)
-        deployment.admin.create_partitions([NewPartitions(name, count)])[name].result()
-        wait_until(lambda s=suffix: deployment.partitions(s) == count, "the partitions")
+    test_scale_out.add_partitions(deployment, count, *suffixes)
     deployment.producer = Producer(deployment.client | {"partitioner": "murmur2_random"})
 
 
